@@ -1,0 +1,32 @@
+"""What users see in the terminal: our progress and errors, and nothing from libraries."""
+
+import logging
+import os
+import sys
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from slurpfood_prep.errors import InputError
+
+
+@contextmanager
+def plain_errors() -> Iterator[None]:
+    """Run a command so that ordinary mistakes end in one message and no traceback."""
+    _quieten_libraries()
+    try:
+        yield
+    except (InputError, OSError) as error:
+        sys.exit(f"Error: {error}")
+    except KeyboardInterrupt:
+        sys.exit(130)
+
+
+def _quieten_libraries() -> None:
+    os.environ.setdefault("TRANSFORMERS_VERBOSITY", "error")
+    os.environ.setdefault("HF_HUB_VERBOSITY", "error")
+    if not sys.warnoptions:
+        warnings.simplefilter("ignore")
+    console = logging.StreamHandler()
+    console.addFilter(lambda record: record.name.startswith(("slurpfood", "__main__")))
+    logging.basicConfig(level=logging.INFO, format="%(message)s", handlers=[console])

@@ -1,0 +1,1 @@
+"""Backbones: each is a frozen front end and the trained encoder that follows it."""

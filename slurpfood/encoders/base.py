@@ -1,0 +1,76 @@
+"""The one shape that every speech model here takes."""
+
+import hashlib
+import json
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any, Self
+
+import torch
+from torch import Tensor, nn
+
+
+class Backbone(nn.Module, ABC):
+    """A frozen front end, and the trained encoder that follows it.
+
+    `front_end` hears one clip alone, so its output can be cached. `forward` is the encoder: it
+    takes a padded batch of those outputs, and a clip's frames must not depend on its batch mates.
+    Parameters of the front end have `requires_grad=False`; all others are trained.
+
+    Attributes
+    ----------
+    width : int
+        The size of a frame that `forward` returns.
+    frame_seconds : float or None
+        The time between the front end's frames, or None if they are not evenly spaced in time.
+    """
+
+    width: int
+    frame_seconds: float | None = None
+
+    @abstractmethod
+    def front_end(self, clip: Tensor) -> Tensor:
+        """Turn 16 kHz samples into a sequence of at least one step, the same way every time."""
+
+    def front_end_batch(self, clips: Sequence[Tensor]) -> list[Tensor]:
+        """`front_end` of each clip. Override it where clips are faster together."""
+        return [self.front_end(clip) for clip in clips]
+
+    def forward(self, features: Tensor, lengths: Tensor) -> Tensor:
+        """Turn `[clips, steps, ...]` into `[clips, steps, width]`; the identity by default.
+
+        `lengths` counts each clip's steps and stays on the CPU. Frames past it are ignored.
+        """
+        return features
+
+    def settings(self) -> dict[str, Any]:
+        """Everything but weights that shapes this backbone, as JSON values."""
+        return {}
+
+    def front_end_settings(self) -> dict[str, Any]:
+        """The settings that can change what the front end returns."""
+        return self.settings()
+
+    def save_files(self, folder: Path) -> None:
+        """Write what `rebuild` needs beyond the settings, such as a tokenizer. Never a pickle."""
+
+    @classmethod
+    def rebuild(cls, settings: dict[str, Any], folder: Path) -> Self:
+        """Make the same architecture with no network. The caller then loads the weights."""
+        return cls(**settings)
+
+    @property
+    def is_frozen(self) -> bool:
+        return not any(parameter.requires_grad for parameter in self.parameters())
+
+    def identity(self) -> str:
+        """A digest that changes whenever the front end's output could."""
+        description = [type(self).__qualname__, self.front_end_settings(), version("transformers")]
+        digest = hashlib.sha256(json.dumps(description, sort_keys=True).encode())
+        for name, tensor in self.state_dict(keep_vars=True).items():
+            if not tensor.requires_grad:
+                digest.update(name.encode())
+                digest.update(tensor.cpu().contiguous().view(-1).view(torch.uint8).numpy().data)
+        return digest.hexdigest()

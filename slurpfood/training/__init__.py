@@ -1,0 +1,1 @@
+"""The mechanics of a training run, which every recipe shares."""

@@ -1,0 +1,1 @@
+"""Corpora, manifests, splits and their audit. Nothing here imports torch."""
