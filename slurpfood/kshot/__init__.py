@@ -1,0 +1,1 @@
+"""Intent recognition from a few recordings of a few speakers."""
