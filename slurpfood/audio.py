@@ -1,0 +1,120 @@
+"""The one audio loader: any file in, 16 kHz mono out, the same in training and inference."""
+
+from pathlib import Path
+
+import av
+import numpy as np
+import soundfile
+import soxr
+from av.container import InputContainer
+from numpy.typing import ArrayLike
+
+from slurpfood_prep.errors import InputError
+from slurpfood_prep.headers import MAX_SECONDS, check_length, cut_off, open_audio, stated_seconds
+
+__all__ = ["LOADER_VERSION", "MAX_SECONDS", "SAMPLE_RATE", "as_clip", "decode", "load_audio"]
+
+LOADER_VERSION = 1  # part of every cache key: raise it if a good file's samples change
+SAMPLE_RATE = 16_000
+
+PEAK_LEVEL = 0.25
+CLICK_SAMPLES = 160  # the loudest 10 ms do not count as the peak, so a click cannot set the gain
+SILENCE_LEVEL = 1e-6
+CODEC_PADDING_SECONDS = 0.2  # lossy formats count their encoder's delay in the stated length
+MOST_CHANNELS = 32
+
+
+def load_audio(path: str | Path) -> np.ndarray:
+    """What every model hears of a file: 16 kHz mono float32, with no offset, at a fixed level.
+
+    Raises
+    ------
+    InputError
+        If the file is not audio, or is empty, cut off, non-finite, too short or too long.
+    """
+    return _set_level(decode(path))
+
+
+def decode(path: str | Path) -> np.ndarray:
+    """A file's samples as 16 kHz mono float32, at the level at which they were recorded."""
+    with open_audio(path) as source:
+        stated = stated_seconds(source)
+        if stated is not None:
+            check_length(stated, path)
+        if isinstance(source, soundfile.SoundFile):
+            channels = source.read(source.frames, dtype="float32", always_2d=True).T
+            rate = source.samplerate
+        else:
+            channels, rate = _decode_with_ffmpeg(source, path)
+    if stated is not None and channels.shape[1] / rate < stated - CODEC_PADDING_SECONDS:
+        raise cut_off(path)
+    return _to_mono_16k(channels, rate, path)
+
+
+def as_clip(samples: ArrayLike, rate: int = SAMPLE_RATE) -> np.ndarray:
+    """`load_audio` for samples that are already in memory.
+
+    Parameters
+    ----------
+    samples : array_like
+        Integers or floats at any scale, as `[time]`, `[time, channels]` or `[channels, time]`.
+    rate : int
+        Their sample rate in Hz.
+
+    Examples
+    --------
+    >>> stereo = np.random.default_rng(0).integers(-900, 900, size=(44_100, 2))
+    >>> as_clip(stereo, 44_100).shape
+    (16000,)
+    """
+    name = "the array of samples"
+    array = np.asarray(samples)
+    if array.dtype.kind not in "iuf" or array.ndim not in (1, 2):
+        raise InputError(f"{name}: must be numbers on 1 or 2 axes, not {array.dtype} {array.shape}")
+    if not rate > 0:
+        raise InputError(f"{name}: the sample rate must be positive, not {rate}")
+    channels = np.atleast_2d(array)
+    if len(channels) > channels.shape[1]:
+        channels = channels.T
+    check_length(channels.shape[1] / rate if channels.size else 0, name)
+    if len(channels) > MOST_CHANNELS:
+        raise InputError(f"{name}: its shape {array.shape} is not that of one recording")
+    channels = channels.astype(np.float32)
+    if array.dtype.kind == "u":  # unsigned samples rest at the middle of their range
+        channels -= 2.0 ** (8 * array.itemsize - 1)
+    return _set_level(_to_mono_16k(channels, rate, name))
+
+
+def _decode_with_ffmpeg(container: InputContainer, path: str | Path) -> tuple[np.ndarray, int]:
+    to_float = av.AudioResampler(format="fltp")
+    blocks, seconds, rate = [], 0.0, SAMPLE_RATE
+    for frame in container.decode(audio=0):
+        rate = frame.sample_rate
+        seconds += frame.samples / rate
+        if seconds > MAX_SECONDS:  # a file that states no length is stopped here
+            check_length(seconds, path)
+        blocks += [block.to_ndarray() for block in to_float.resample(frame)]
+    if not blocks:
+        raise InputError(f"{path}: holds no audio")
+    return np.concatenate(blocks, axis=1), rate
+
+
+def _to_mono_16k(channels: np.ndarray, rate: int, name: str | Path) -> np.ndarray:
+    check_length(channels.shape[1] / rate, name)
+    if not np.isfinite(channels).all():
+        raise InputError(f"{name}: holds samples that are NaN or infinite")
+    mono = channels[0] if len(channels) == 1 else _mix(channels)
+    return mono if rate == SAMPLE_RATE else soxr.resample(mono, rate, SAMPLE_RATE)
+
+
+def _mix(channels: np.ndarray) -> np.ndarray:
+    """The channels' mean. One wired in opposite polarity would cancel the rest, so it is turned."""
+    centred = channels - channels.mean(axis=1, keepdims=True)
+    agreement = centred @ centred[centred.var(axis=1).argmax()]
+    return np.where(agreement[:, None] < 0, -channels, channels).mean(axis=0)
+
+
+def _set_level(samples: np.ndarray) -> np.ndarray:
+    centred = samples - np.float32(samples.mean(dtype=np.float64))
+    peak = np.partition(np.abs(centred), -CLICK_SAMPLES)[-CLICK_SAMPLES]
+    return np.clip(centred * np.float32(PEAK_LEVEL / max(peak, SILENCE_LEVEL)), -1, 1)
