@@ -10,41 +10,11 @@ from slurpfood_prep.errors import InputError, refuse
 from slurpfood_prep.headers import check_length, duration
 
 LAYOUT = "<speaker>/<intent>/<recording>"
-AUDIO_EXTENSIONS = frozenset(
-    [
-        ".3ga",
-        ".3gp",
-        ".3gpp",
-        ".aac",
-        ".aif",
-        ".aifc",
-        ".aiff",
-        ".amr",
-        ".au",
-        ".awb",
-        ".caf",
-        ".flac",
-        ".m4a",
-        ".mka",
-        ".mkv",
-        ".mov",
-        ".mp3",
-        ".mp4",
-        ".mpeg",
-        ".mpga",
-        ".oga",
-        ".ogg",
-        ".opus",
-        ".sph",
-        ".w64",
-        ".wav",
-        ".wave",
-        ".weba",
-        ".webm",
-        ".wma",
-        ".wv",
-    ]
-)
+AUDIO_EXTENSIONS = {
+    *(".wav", ".wave", ".w64", ".aif", ".aifc", ".aiff", ".au", ".caf", ".sph", ".flac", ".wv"),
+    *(".mp3", ".mpga", ".aac", ".m4a", ".ogg", ".oga", ".opus", ".weba", ".mka", ".wma"),
+    *(".amr", ".awb", ".3ga", ".3gp", ".3gpp", ".mp4", ".mpeg", ".mov", ".mkv", ".webm"),
+}
 SYSTEM_FOLDERS = {"__MACOSX", "@eaDir", "$RECYCLE.BIN", "System Volume Information"}
 
 
