@@ -5,6 +5,7 @@ import json
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from importlib.metadata import version
+from itertools import chain
 from pathlib import Path
 from typing import Any, Self
 
@@ -60,6 +61,10 @@ class Backbone(nn.Module, ABC):
     def rebuild(cls, settings: dict[str, Any], folder: Path) -> Self:
         """Make the same architecture with no network. The caller then loads the weights."""
         return cls(**settings)
+
+    @property
+    def device(self) -> torch.device:
+        return next(chain(self.parameters(), self.buffers()), torch.empty(0)).device
 
     @property
     def is_frozen(self) -> bool:

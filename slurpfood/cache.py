@@ -1,0 +1,172 @@
+"""The front ends' cache, keyed by the audio's content and the model's identity.
+
+An entry is one file that appears whole, so jobs can share the folder without locks. An entry
+that is missing or damaged is computed again.
+"""
+
+import hashlib
+import os
+from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch import Tensor
+from tqdm import tqdm
+
+from slurpfood.audio import LOADER_VERSION, load_audio
+from slurpfood.encoders.base import Backbone
+from slurpfood.encoders.kernels import exact_inference
+from slurpfood_prep.errors import InputError, refuse
+from slurpfood_prep.files import atomic_file
+
+View = Callable[[np.ndarray], np.ndarray]
+AudioPath = str | Path
+
+CLIPS_AT_ONCE = 32
+# Room is made this share of the limit at a time, as it takes a walk over the whole cache.
+EVICTION_STEP = 0.05
+
+
+class CachedFrontEnd:
+    """A backbone's front end, from audio files to features, computing each only once.
+
+    Parameters
+    ----------
+    backbone : Backbone
+        Its front end runs in float32, on the device where its weights are.
+    cache_folder : str or Path
+        Shared by all backbones. Entries go in its `features` folder.
+    limit_gb : float
+        Past this size, the entries that have gone unused for longest are deleted.
+    view : callable, optional
+        A repeatable change to the samples, such as a room. Its `repr` is part of the key.
+    """
+
+    def __init__(
+        self,
+        backbone: Backbone,
+        cache_folder: str | Path,
+        limit_gb: float = 50,
+        view: View | None = None,
+    ) -> None:
+        self.backbone = backbone
+        self.view = view
+        self.limit_bytes = int(limit_gb * 1e9)
+        self.root = Path(cache_folder).expanduser() / "features"
+        identity = f"{backbone.identity()} {LOADER_VERSION} {view!r}"
+        self.folder = self.root / hashlib.sha256(identity.encode()).hexdigest()[:32]
+        self._free_bytes = 0
+
+    def __call__(self, paths: Sequence[AudioPath]) -> list[Tensor]:
+        """The features of each file, on the CPU."""
+        found = {path: self._read(path) for path in paths}
+        missing = [path for path, features in found.items() if features is None]
+        for chunk in _chunks(missing):
+            found.update(self._compute({path: self._hear(path) for path in chunk}))
+        return [features for path in paths if (features := found[path]) is not None]
+
+    def fill(self, paths: Iterable[AudioPath]) -> None:
+        """Compute what is not cached yet, or name every file that cannot be read."""
+        refuse("Some audio cannot be used", self.try_to_fill(paths))
+
+    def try_to_fill(self, paths: Iterable[AudioPath], only_check: bool = False) -> list[str]:
+        """Like `fill`, but return the problems. After the first, files are only checked."""
+        problems, missing = [], []
+        for path in dict.fromkeys(paths):
+            try:
+                if not self._mark_used(path):
+                    missing.append(path)
+            except InputError as error:
+                problems.append(str(error))
+        bar = tqdm(total=len(missing), desc="Encoding", unit="clip", disable=not missing)
+        with bar, ThreadPoolExecutor(torch.get_num_threads()) as decoders:
+            for chunk in _chunks(missing):
+                clips = {}
+                for path, job in [(path, decoders.submit(self._hear, path)) for path in chunk]:
+                    try:
+                        clips[path] = job.result()
+                    except InputError as error:
+                        problems.append(str(error))
+                if not (problems or only_check):
+                    self._compute(clips)
+                bar.update(len(chunk))
+        return problems
+
+    def _entry(self, path: AudioPath) -> str:
+        return f"{self.folder}/{content_digest(path)}.npy"
+
+    def _mark_used(self, path: AudioPath) -> bool:
+        """Put an entry at the back of the queue for eviction, and say whether it exists."""
+        try:
+            os.utime(self._entry(path))
+        except OSError:
+            return False
+        return True
+
+    def _read(self, path: AudioPath) -> Tensor | None:
+        try:
+            return torch.from_numpy(np.load(self._entry(path)))
+        except (OSError, ValueError, EOFError):
+            return None
+
+    def _hear(self, path: AudioPath) -> tuple[str, Tensor]:
+        entry, clip = self._entry(path), load_audio(path)
+        if entry != self._entry(path):
+            raise InputError(f"{path}: changed while it was being read")
+        return entry, torch.as_tensor(self.view(clip) if self.view else clip, dtype=torch.float32)
+
+    def _compute(self, heard: dict[AudioPath, tuple[str, Tensor]]) -> dict[AudioPath, Tensor]:
+        device = self.backbone.device
+        with exact_inference(device):
+            outputs = self.backbone.front_end_batch([clip.to(device) for _, clip in heard.values()])
+        computed = {path: output.cpu() for path, output in zip(heard, outputs, strict=True)}
+        for path, features in computed.items():
+            if not np.isfinite(features.numpy()).all():
+                raise InputError(f"{path}: the front end's output is not finite")
+            self._write(Path(heard[path][0]), features)
+        return computed
+
+    def _write(self, entry: Path, features: Tensor) -> None:
+        if features.nbytes > self._free_bytes:
+            self._make_room()
+        if features.nbytes <= self._free_bytes:
+            with atomic_file(entry) as draft:
+                np.save(draft, features.contiguous().numpy())
+                self._free_bytes -= draft.stat().st_size
+
+    def _make_room(self) -> None:
+        entries = []
+        for entry in self.root.glob("*/*.npy"):
+            with suppress(FileNotFoundError):  # another job evicted it
+                status = entry.stat()
+                entries.append((status.st_mtime_ns, status.st_size, entry))
+        self._free_bytes = int(self.limit_bytes * EVICTION_STEP)
+        excess = sum(size for _, size, _ in entries) + self._free_bytes - self.limit_bytes
+        for _, size, entry in sorted(entries):
+            if excess <= 0:
+                break
+            entry.unlink(missing_ok=True)
+            excess -= size
+
+
+_digests: dict[tuple[str, int, int, int], str] = {}
+
+
+def content_digest(path: AudioPath) -> str:
+    """A digest of a file's bytes, which are read once in a process unless the file changes."""
+    try:
+        status = os.stat(path)  # noqa: PTH116 (a Path for every clip of every step is slow)
+        state = (str(path), status.st_size, status.st_mtime_ns, status.st_ctime_ns)
+        if state not in _digests:
+            with Path(path).open("rb") as file:
+                _digests[state] = hashlib.file_digest(file, "sha256").hexdigest()[:32]
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}") from error
+    return _digests[state]
+
+
+def _chunks(paths: list[AudioPath]) -> list[list[AudioPath]]:
+    return [paths[start : start + CLIPS_AT_ONCE] for start in range(0, len(paths), CLIPS_AT_ONCE)]
