@@ -1,0 +1,113 @@
+"""SLURP (Bastianelli, Vanzo, Swietojanski and Rieser, EMNLP 2020): find it, fetch it, read it."""
+
+import json
+import logging
+import os
+from collections.abc import Iterator
+from pathlib import Path
+
+import pandas as pd
+
+from slurpfood_prep.download import fetch, fetch_archive, has_files
+from slurpfood_prep.errors import InputError, refuse
+from slurpfood_prep.files import read_json
+
+logger = logging.getLogger(__name__)
+
+ANNOTATIONS_URL = (
+    "https://raw.githubusercontent.com/pswietojanski/slurp/"
+    "8eb16545762be97ace75334109d73824217311f1/dataset/slurp"
+)
+ANNOTATION_CHECKSUMS = {  # the speakers come first: once the rest is there, nothing is fetched
+    "metadata.json": "git:7e5cdbe5f7dcc900fad8ca22aca1a0c249bb01fc",
+    "train.jsonl": "git:c7568b5661ea802c9e41204af3d30ef892dcd5c9",
+    "devel.jsonl": "git:de034fadea8caa5a3c08c387b2a750f37737729d",
+    "test.jsonl": "git:d98a6962767dd6a03cae20c31d03c7bf7e4c36af",
+}
+AUDIO_URL = "https://zenodo.org/records/4274930/files/slurp_real.tar.gz"
+AUDIO_CHECKSUM = "md5:9efc0f058ced47bf5131c7cb2cade513"
+
+# Where people keep each part: in one folder, in a clone, or as SpeechBrain's recipe leaves it.
+ANNOTATION_PLACES = {
+    "train": ("train.jsonl", "dataset/slurp/train.jsonl", "train_real.jsonl"),
+    "dev": ("devel.jsonl", "dataset/slurp/devel.jsonl"),
+    "test": ("test.jsonl", "dataset/slurp/test.jsonl"),
+}
+METADATA_PLACES = ("metadata.json", "dataset/slurp/metadata.json")
+AUDIO_PLACES = ("slurp_real", "scripts/audio/slurp_real", "audio/slurp_real")
+
+
+def fetch_slurp(folder: Path, *, audio: bool = True) -> None:
+    """Download whatever part of SLURP `folder` lacks. If it lacks nothing, touch nothing."""
+    lacks_text = not all(_find(folder, places) for places in ANNOTATION_PLACES.values())
+    lacks_audio = audio and not has_files(_audio_folder(folder))
+    if lacks_text:
+        logger.info("%s lacks SLURP's annotations: under 50 MB, licence CC BY 4.0.", folder)
+    if lacks_audio:
+        logger.info(
+            "%s lacks SLURP's audio: 3.9 GB, and about as much again to unpack. "
+            "Licence CC BY-NC 4.0: non-commercial use only.",
+            folder,
+        )
+    if lacks_text:
+        for places in (METADATA_PLACES, *ANNOTATION_PLACES.values()):
+            name = places[0]
+            if not _find(folder, places):
+                fetch(f"{ANNOTATIONS_URL}/{name}", folder / name, ANNOTATION_CHECKSUMS[name])
+    if lacks_audio:
+        fetch_archive(AUDIO_URL, _audio_folder(folder), AUDIO_CHECKSUM)
+
+
+def read_slurp(folder: Path) -> pd.DataFrame:
+    """Every recording in file order, as a manifest with a `subset` column and durations of 0.
+
+    There is a `speaker` column only if the folder has SLURP's metadata.json.
+    """
+    rows = [
+        (*recording, subset)
+        for subset, places in ANNOTATION_PLACES.items()
+        for recording in _recordings(_find(folder, places) or folder / places[0])
+    ]
+    names, scenarios, actions, sentence_ids, transcripts, subsets = zip(*rows, strict=True)
+    table = pd.DataFrame({"ID": names, "duration": 0.0, "scenario": scenarios, "action": actions})
+    table["wav"] = f"{_audio_folder(folder).resolve()}{os.sep}" + table["ID"]
+    # SLURP's own `intent` field sometimes holds the bare action.
+    table["intent"] = table["scenario"] + "_" + table["action"]
+    if metadata := _find(folder, METADATA_PLACES):
+        table["speaker"] = table["ID"].map(_speakers(metadata)).fillna("").astype(str)
+    refuse(f"{folder}: recordings are listed twice", table["ID"][table["ID"].duplicated()].tolist())
+    return table.assign(sentence_id=sentence_ids, transcript=transcripts, subset=subsets)
+
+
+def _find(folder: Path, places: tuple[str, ...]) -> Path | None:
+    return next((folder / place for place in places if (folder / place).is_file()), None)
+
+
+def _audio_folder(folder: Path) -> Path:
+    return next(filter(has_files, (folder / at for at in AUDIO_PLACES)), folder / AUDIO_PLACES[0])
+
+
+def _recordings(path: Path) -> Iterator[tuple[str, str, str, str, str]]:
+    lines = path.read_bytes().splitlines()
+    if not any(map(bytes.strip, lines)):
+        raise InputError(f"{path}: the file is empty")
+    for number, line in enumerate(lines, start=1):
+        if not line.strip():
+            continue
+        try:
+            entry = json.loads(line)
+            about = entry["scenario"], entry["action"], str(entry["slurp_id"]), entry["sentence"]
+            yield from ((recording["file"], *about) for recording in entry["recordings"])
+        except (ValueError, KeyError, TypeError) as error:
+            raise InputError(f"{path}: line {number} is not a SLURP sentence: {error!r}") from error
+
+
+def _speakers(path: Path) -> dict[str, str]:
+    try:
+        return {
+            name: recording["usrid"]
+            for sentence in read_json(path).values()
+            for name, recording in sentence["recordings"].items()
+        }
+    except (AttributeError, KeyError, TypeError) as error:
+        raise InputError(f"{path}: this is not SLURP's metadata: {error!r}") from error

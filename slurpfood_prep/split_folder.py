@@ -1,0 +1,50 @@
+"""A split on disk: train.csv, dev.csv, test*.csv, and split.json, which says what they are."""
+
+from pathlib import Path
+from typing import Any
+
+from slurpfood_prep.errors import InputError, refuse
+from slurpfood_prep.files import read_json, write_json
+from slurpfood_prep.manifest import read_manifest, write_manifest
+from slurpfood_prep.splits import Split
+
+FORMAT = 1
+DESCRIPTION = "split.json"
+
+
+def write_split(split: Split, folder: Path, description: dict[str, Any]) -> None:
+    """Write a split, replacing an earlier one but no file of the user's own."""
+    earlier = read_description(folder).get("sizes", {})
+    paths = {name: folder / f"{name}.csv" for name in (*earlier, *split)}
+    refuse(
+        "Choose another output folder, as this would overwrite files that slurpfood did not write",
+        [str(path) for name, path in paths.items() if name not in earlier and path.exists()],
+    )
+    # Removed first, so that an interruption cannot leave a mixture of two splits.
+    for path in folder.glob("*.csv"):
+        if path.stem in earlier:
+            path.unlink()
+    sizes = {name: len(table) for name, table in split.items()}
+    write_json({"format": FORMAT, **description, "sizes": sizes}, folder / DESCRIPTION)
+    for name in reversed(split):  # without train.csv, nothing takes the split for complete
+        write_manifest(split[name], paths[name])
+
+
+def read_split(folder: Path) -> Split:
+    """The manifests in a folder, by name."""
+    if not folder.is_dir():
+        raise InputError(f"{folder}: there is no such folder")
+    found = {path.stem.lower(): path for path in sorted(folder.glob("*.[cC][sS][vV]"))}
+    tests = [name for name in found if name.startswith("test")] or ["test"]
+    names = ["train", "dev", *tests]
+    refuse(f"{folder} lacks", [f"{name}.csv" for name in names if name not in found])
+    return {name: read_manifest(found[name]) for name in names}
+
+
+def read_description(folder: Path) -> dict[str, Any]:
+    """The contents of split.json, or nothing if the user made the split by other means."""
+    path = folder / DESCRIPTION
+    description = read_json(path) if path.is_file() else {"format": FORMAT}
+    if not isinstance(description, dict) or description.get("format") != FORMAT:
+        raise InputError(f"{path} is not in format {FORMAT}. A newer slurpfood may read it.")
+    return description if path.is_file() else {}

@@ -1,0 +1,139 @@
+"""CSV files: read as people save them, written so that a spreadsheet runs none of their text."""
+
+import csv
+import io
+import json
+import re
+from collections import Counter
+from collections.abc import Sequence
+from itertools import islice
+from pathlib import Path
+
+import pandas as pd
+
+from slurpfood_prep.errors import InputError, refuse
+from slurpfood_prep.files import atomic_file
+
+SEPARATORS = ",;\t|"
+MOST_LINES_ABOVE_HEADER = 50
+# Text that already starts with apostrophes gets one more, so that reading can undo the escape.
+_FORMULA = re.compile(r"'*[=+\-@\t\r]")
+
+
+def read_table(path: Path | str, required: Sequence[str] = ()) -> pd.DataFrame:
+    """Read a CSV file with every cell as text.
+
+    The separator is found from the header. Titles above it and empty rows are skipped.
+
+    Parameters
+    ----------
+    path
+        A file in UTF-8 or UTF-16.
+    required
+        Columns that must be there, in any letter case. They come back spelt as given here.
+    """
+    return read_numbered_table(path, required).reset_index(drop=True)
+
+
+def read_numbered_table(path: Path | str, required: Sequence[str] = ()) -> pd.DataFrame:
+    """`read_table`, indexed by each row's line in the file, for messages that name a row."""
+    lines = _read_lines(Path(path))
+    header_line, separator = _find_header(lines, required, path)
+    (_, header), *body = _parse(lines, header_line, separator, path).items()
+    spelling = {column_key(name): name for name in required}
+    names = {
+        position: spelling.get(column_key(cell), cell.strip())
+        for position, cell in enumerate(header)
+        if cell.strip()
+    }
+    counts = Counter(map(column_key, names.values()))
+    refuse(f"{path}: columns are named twice", [name for name in counts if counts[name] > 1])
+
+    width = max(names) + 1
+    refuse(
+        f"{path}: rows do not match the header (put quotes around a cell that holds {separator!r})",
+        [
+            f"line {line} has {len(cells)} cells, not {width}"
+            for line, cells in body
+            if len(cells) < width or "".join(cells[width:]).strip()
+        ],
+    )
+    columns = {
+        name: [_unescape(cells[position]) for _, cells in body] for position, name in names.items()
+    }
+    return pd.DataFrame(columns, index=[line for line, _ in body], dtype=str)
+
+
+def write_table(table: pd.DataFrame, path: Path | str) -> None:
+    """Write a CSV file atomically, with an apostrophe before text that looks like a formula."""
+    columns = [
+        [_escape(name), *map(_escape, column.astype(object).where(column.notna(), "").tolist())]
+        for name, column in table.items()
+    ]
+    with atomic_file(Path(path)) as draft, draft.open("w", encoding="utf-8", newline="") as file:
+        csv.writer(file).writerows(zip(*columns, strict=True))
+
+
+def column_key(name: str) -> str:
+    """A column's name without the differences that people do not mean.
+
+    >>> column_key(" Sentence ID")
+    'sentence_id'
+    """
+    return re.sub(r"[\s-]+", "_", name.strip().lower())
+
+
+def _read_lines(path: Path) -> list[str]:
+    try:
+        content = path.read_bytes()
+        return list(io.StringIO(content.decode(json.detect_encoding(content)), newline=""))
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}") from error
+    except UnicodeDecodeError as error:
+        line = content.count(b"\n", 0, error.start) + 1
+        raise InputError(f'{path}: line {line} is not UTF-8. Save it as "CSV UTF-8".') from error
+
+
+def _find_header(lines: list[str], required: Sequence[str], path: Path | str) -> tuple[int, str]:
+    """The position and separator of the first widest line that has every required name."""
+    wanted = set(map(column_key, required))
+    candidates = {
+        (position, separator): [
+            column_key(cell.strip().strip('"')) for cell in line.split(separator) if cell.strip()
+        ]
+        for position, line in islice(enumerate(lines), MOST_LINES_ABOVE_HEADER)
+        if line.strip()
+        for separator in SEPARATORS
+    }
+    if not candidates:
+        raise InputError(f"{path}: the file is empty")
+    if not wanted:
+        first = min(candidates)[0]
+        candidates = {place: names for place, names in candidates.items() if place[0] == first}
+    best = max(candidates, key=lambda at: (len(wanted & set(candidates[at])), len(candidates[at])))
+    if missing := [name for name in required if column_key(name) not in candidates[best]]:
+        top = lines[best[0] if wanted & set(candidates[best]) else min(candidates)[0]].strip()
+        raise InputError(f"{path}: no column is named {', '.join(missing)} in {top[:200]!r}")
+    return best
+
+
+def _parse(lines: list[str], start: int, separator: str, path: Path | str) -> dict[int, list[str]]:
+    """The rows that are not empty, by the line on which each begins."""
+    reader = csv.reader(lines[start:], delimiter=separator, strict=True)
+    rows, line = {}, start + 1
+    try:
+        for cells in reader:
+            if "".join(cells).strip():
+                rows[line] = cells
+            line = start + reader.line_num + 1
+    except csv.Error as error:
+        raise InputError(f"{path}: line {line} has a stray quotation mark ({error})") from error
+    return rows
+
+
+def _escape(cell: object) -> object:
+    return f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) else cell
+
+
+def _unescape(cell: str) -> str:
+    return cell[1:] if cell.startswith("'") and _FORMULA.match(cell) else cell
