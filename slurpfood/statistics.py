@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     import pandas as pd
     from numpy.typing import ArrayLike
 
-RESAMPLES = 2000
+RESAMPLES = 1000
 NORMAL_QUANTILE = 1.959964
 ROUNDING_NOISE = 1e-14
 
@@ -122,6 +122,9 @@ class _Bootstrap:
         members = _numbered(np.asarray(groups))
         members = members.reshape(len(members), -1)
         self.group_count = int(members.max()) + 1
+        # A few large groups carry most of the variance, and leave it less well known.
+        influence = np.bincount(members.ravel()).astype(float) ** 2
+        self._freedom = max(influence.sum() ** 2 / (influence**2).sum() - 1, 1)
         # A cell is all the rows with the same members: they are drawn together.
         cells, self._cell_of_row, self._sizes = np.unique(
             members.min(axis=1) * self.group_count + members.max(axis=1),
@@ -132,8 +135,9 @@ class _Bootstrap:
         self._is_pair = first != second
         self._weights = _draws(self.group_count)
         if self._is_pair.any():
-            partners = np.where(self._is_pair[:, None], self._weights[second], 1)
-            self._weights = self._weights[first] * partners
+            partners = self._weights[second]
+            partners[~self._is_pair] = 1
+            self._weights = np.multiply(partners, self._weights[first], out=partners)
 
     def measure(self, terms: Sequence[ArrayLike]) -> tuple[float, float, float]:
         """The sum of the terms' means, its variance, and Student's quantile for that variance."""
@@ -143,20 +147,20 @@ class _Bootstrap:
         rows = np.sum([term.mean(axis=0) for term in by_seed], axis=0)
         if self.group_count < 2:
             return float(rows.mean()), math.inf, math.inf
-        parts = [(float(self._variances(rows[None])[0]), self.group_count - 1)]
-        parts += [(self._seed_variance(term), len(term) - 1) for term in by_seed if len(term) > 1]
-        variance = sum(part for part, _ in parts)
-        if variance < ROUNDING_NOISE * np.mean(rows**2) or variance == 0:
+        variance = float(self._variances(rows[None])[0])
+        doubt = variance**2 / self._freedom  # Satterthwaite's denominator
+        for term in by_seed:
+            if (seeds := len(term)) > 1:
+                between = term.mean(axis=1).var(ddof=1) / seeds
+                # Seeds also disagree row by row, and resampling has counted that already.
+                counted = self._variances(term - term.mean(axis=0)).mean() / (seeds - 1)
+                added = max(float(between - counted), 0.0)
+                variance += added
+                # With two seeds, added**2 covers too seldom and between**2 too often.
+                doubt += added * between / (seeds - 1)
+        if variance <= ROUNDING_NOISE * np.mean(rows**2):
             return float(rows.mean()), 0.0, NORMAL_QUANTILE
-        freedom = 1 / sum((part / variance) ** 2 / count for part, count in parts)  # Satterthwaite
-        return float(rows.mean()), variance, float(stdtrit(freedom, 0.975))
-
-    def _seed_variance(self, term: np.ndarray) -> float:
-        """What the seeds add, less their row-by-row disagreement, which resampling has seen."""
-        seeds = len(term)
-        between = term.mean(axis=1).var(ddof=1)
-        disagreement = self._variances(term - term.mean(axis=0)).sum() / (seeds - 1)
-        return max(float(between - disagreement), 0.0) / seeds
+        return float(rows.mean()), variance, float(stdtrit(max(variance**2 / doubt, 1), 0.975))
 
     def _variances(self, series: np.ndarray) -> np.ndarray:
         """The variance over resamples of the mean of each of [series, rows]."""
@@ -176,9 +180,11 @@ def _draws(group_count: int) -> np.ndarray:
     """How often each group is drawn in each resample, as [groups, resamples]."""
     random = np.random.default_rng(0)
     draws = np.empty((RESAMPLES, group_count), np.float32)
-    for resample in draws:
-        resample[:] = np.bincount(random.integers(0, group_count, group_count), None, group_count)
-    return draws.T
+    for block in np.split(draws, 10):  # in blocks, to keep the 64-bit scratch arrays small
+        picks = random.integers(0, group_count, block.shape)
+        picks += group_count * np.arange(len(block))[:, None]
+        block[:] = np.bincount(picks.ravel(), minlength=block.size).reshape(block.shape)
+    return np.ascontiguousarray(draws.T)
 
 
 def _numbered(names: np.ndarray) -> np.ndarray:
