@@ -1,5 +1,6 @@
 """The one audio loader: any file in, 16 kHz mono out, the same in training and inference."""
 
+from collections.abc import Iterator
 from pathlib import Path
 
 import av
@@ -10,7 +11,14 @@ from av.container import InputContainer
 from numpy.typing import ArrayLike
 
 from slurpfood_prep.errors import InputError
-from slurpfood_prep.headers import MAX_SECONDS, check_length, cut_off, open_audio, stated_seconds
+from slurpfood_prep.headers import (
+    MAX_SECONDS,
+    check_length,
+    cut_off,
+    no_audio,
+    open_audio,
+    stated_seconds,
+)
 
 __all__ = ["LOADER_VERSION", "MAX_SECONDS", "SAMPLE_RATE", "as_clip", "decode", "load_audio"]
 
@@ -20,8 +28,10 @@ SAMPLE_RATE = 16_000
 PEAK_LEVEL = 0.25
 CLICK_SAMPLES = 160  # the loudest 10 ms do not count as the peak, so a click cannot set the gain
 SILENCE_LEVEL = 1e-6
-CODEC_PADDING_SECONDS = 0.2  # lossy formats count their encoder's delay in the stated length
+CODEC_PADDING_SAMPLES = 3200  # lossy formats count their encoder's delay in the stated length
+MOST_BAD_PACKETS = 2
 MOST_CHANNELS = 32
+LARGEST_SAMPLE = 1e12  # far above any integer scale, and its square still fits a float
 
 
 def load_audio(path: str | Path) -> np.ndarray:
@@ -42,12 +52,9 @@ def decode(path: str | Path) -> np.ndarray:
         if stated is not None:
             check_length(stated, path)
         if isinstance(source, soundfile.SoundFile):
-            channels = source.read(source.frames, dtype="float32", always_2d=True).T
-            rate = source.samplerate
+            channels, rate = _decode_with_libsndfile(source, path)
         else:
-            channels, rate = _decode_with_ffmpeg(source, path)
-    if stated is not None and channels.shape[1] / rate < stated - CODEC_PADDING_SECONDS:
-        raise cut_off(path)
+            channels, rate = _decode_with_ffmpeg(source, stated, path)
     return _to_mono_16k(channels, rate, path)
 
 
@@ -85,24 +92,52 @@ def as_clip(samples: ArrayLike, rate: int = SAMPLE_RATE) -> np.ndarray:
     return _set_level(_to_mono_16k(channels, rate, name))
 
 
-def _decode_with_ffmpeg(container: InputContainer, path: str | Path) -> tuple[np.ndarray, int]:
-    to_float = av.AudioResampler(format="fltp")
-    blocks, seconds, rate = [], 0.0, SAMPLE_RATE
-    for frame in container.decode(audio=0):
-        rate = frame.sample_rate
-        seconds += frame.samples / rate
+def _decode_with_libsndfile(sound: soundfile.SoundFile, path: str | Path) -> tuple[np.ndarray, int]:
+    samples = sound.read(sound.frames, dtype="float32", always_2d=True)
+    if len(samples) < sound.frames - CODEC_PADDING_SAMPLES:
+        raise cut_off(path)
+    return samples.T, sound.samplerate
+
+
+def _decode_with_ffmpeg(
+    container: InputContainer, stated: float | None, path: str | Path
+) -> tuple[np.ndarray, int]:
+    to_float = av.AudioResampler(format="flt")
+    blocks, seconds, shapes = [], 0.0, set()
+    for frame in _frames(container):
+        shapes.add((frame.sample_rate, frame.layout.nb_channels))
+        if len(shapes) > 1:
+            raise InputError(f"{path}: its sample rate or its channels change midway")
+        seconds += frame.samples / frame.sample_rate
         if seconds > MAX_SECONDS:  # a file that states no length is stopped here
             check_length(seconds, path)
         blocks += [block.to_ndarray() for block in to_float.resample(frame)]
     if not blocks:
-        raise InputError(f"{path}: holds no audio")
-    return np.concatenate(blocks, axis=1), rate
+        raise no_audio(path)
+    rate, channels = shapes.pop()
+    # A busy phone drops frames, so the last frame's time can be later than the samples' count.
+    reached = max(seconds, (frame.time or 0) + frame.samples / rate)
+    if stated is not None and reached < stated - CODEC_PADDING_SAMPLES / rate:
+        raise cut_off(path)
+    return np.concatenate(blocks, axis=1).reshape(-1, channels).T, rate
+
+
+def _frames(container: InputContainer) -> Iterator[av.AudioFrame]:
+    """Tag editors leave bytes in good files that decode as a bad packet or two."""
+    bad_packets = 0
+    for packet in container.demux(container.streams.audio[0]):
+        try:
+            yield from packet.decode()
+        except av.InvalidDataError:
+            bad_packets += 1
+            if bad_packets > MOST_BAD_PACKETS:
+                raise
 
 
 def _to_mono_16k(channels: np.ndarray, rate: int, name: str | Path) -> np.ndarray:
     check_length(channels.shape[1] / rate, name)
-    if not np.isfinite(channels).all():
-        raise InputError(f"{name}: holds samples that are NaN or infinite")
+    if not np.abs(channels).max() < LARGEST_SAMPLE:
+        raise InputError(f"{name}: holds samples that are NaN, infinite or out of all range")
     mono = channels[0] if len(channels) == 1 else _mix(channels)
     return mono if rate == SAMPLE_RATE else soxr.resample(mono, rate, SAMPLE_RATE)
 

@@ -18,10 +18,12 @@ MAX_SECONDS = 60
 # FFmpeg also plays lists (HLS, concat, DASH) that name other files and hosts. None is here.
 CONTAINERS = "aac,aiff,amr,asf,au,caf,flac,matroska,mov,mp3,nistsphere,ogg,w64,wav,wv"
 # Without a length in the header, FFmpeg guesses one from the first frames' bit rate.
-GUESSED_LENGTH = {"aac", "amr", "mp3"}
+GUESSED_LENGTH = {"aac", "amr", "asf", "mp3"}
 
+RIFF_HEADER_BYTES = 12
+RIFF_MOST_CHUNKS = 32
 RIFF_SIZE_UNKNOWN = 0x7FFF0000  # recorders that write to a pipe put a size of 2 GB or more
-RIFF_SLACK_BYTES = 64  # some count the header twice
+RIFF_SLACK_BYTES = 64  # some count the header as audio
 FRAMES_UNKNOWN = 2**63 - 1
 OGG_HEADER_BYTES = 27
 OGG_LARGEST_PAGE_BYTES = 65307
@@ -43,7 +45,10 @@ def duration(path: str | Path) -> float:
             return stated
         assert isinstance(source, InputContainer)
         packets = source.demux(audio=0)
-        return float(sum(p.duration * p.time_base for p in packets if p.duration and p.time_base))
+        seconds = sum(p.duration * p.time_base for p in packets if p.duration and p.time_base)
+    if not seconds:
+        raise no_audio(path)
+    return float(seconds)
 
 
 def check_length(seconds: float, name: str | Path) -> None:
@@ -67,13 +72,15 @@ def open_audio(path: str | Path) -> Iterator[Source]:
         raise InputError(f"{path}: {'not a file' if Path(path).exists() else 'no such file'}")
     try:
         with Path(path).open("rb") as file:
-            start = file.read(8)
+            start = file.read(4)
             if not start:
                 raise InputError(f"{path}: the file is empty")
-            if _ends_early(start, file):
+            # Both decoders take a cut-off WAV or Ogg for a shorter, whole one.
+            ends_early = {b"RIFF": _wav_ends_early, b"OggS": _ogg_ends_early}.get(start)
+            if ends_early and ends_early(file):
                 raise cut_off(path)
-            with _open_with_libsndfile(start, path) or _open_with_ffmpeg(file, path) as source:
-                yield source
+        with _open_with_libsndfile(start, path) or _open_with_ffmpeg(path) as source:
+            yield source
     except (av.FFmpegError, soundfile.LibsndfileError) as error:
         raise InputError(f"{path}: the audio is damaged or cut off") from error
     except OSError as error:
@@ -99,12 +106,16 @@ def cut_off(path: str | Path) -> InputError:
     return InputError(f"{path}: cut off: the file ends before its audio does")
 
 
+def no_audio(path: str | Path) -> InputError:
+    return InputError(f"{path}: holds no audio")
+
+
 def _open_with_libsndfile(start: bytes, path: str | Path) -> soundfile.SoundFile | None:
     """None for another format, a codec that libsndfile lacks, or a length never filled in."""
-    if not start.startswith((b"RIFF", b"fLaC", b"OggS")):
+    if start not in (b"RIFF", b"fLaC", b"OggS"):
         return None
     try:
-        sound = soundfile.SoundFile(path)
+        sound = soundfile.SoundFile(path if os.name == "nt" else os.fsencode(path))
     except (soundfile.LibsndfileError, TypeError):  # TypeError: the name ends in .raw
         return None
     if 0 < sound.frames < FRAMES_UNKNOWN:
@@ -113,30 +124,35 @@ def _open_with_libsndfile(start: bytes, path: str | Path) -> soundfile.SoundFile
     return None
 
 
-def _open_with_ffmpeg(file: BinaryIO, path: str | Path) -> InputContainer:
-    file.seek(0)
-    only_this_file = {"format_whitelist": CONTAINERS, "protocol_whitelist": "none"}
+def _open_with_ffmpeg(path: str | Path) -> InputContainer:
+    only_audio = {"format_whitelist": CONTAINERS, "protocol_whitelist": "file"}
     try:
-        container = av.open(file, "r", container_options=only_this_file, metadata_errors="ignore")
-    except (av.FFmpegError, OSError) as error:
+        container = av.open(f"file:{path}", container_options=only_audio, metadata_errors="ignore")
+    except av.FFmpegError as error:
         raise InputError(f"{path}: not audio in a known format, or cut off") from error
-    if not container.streams.audio:
+    if not container.streams.audio or container.streams.audio[0].codec_context is None:
         container.close()
-        raise InputError(f"{path}: has no sound track")
+        raise InputError(f"{path}: has no sound track in a known encoding")
     return container
 
 
-def _ends_early(start: bytes, file: BinaryIO) -> bool:
-    """Both decoders take a cut-off WAV or Ogg for a shorter, whole one."""
+def _wav_ends_early(file: BinaryIO) -> bool:
     size = file.seek(0, os.SEEK_END)
-    if start.startswith(b"RIFF"):
-        return size + RIFF_SLACK_BYTES < int.from_bytes(start[4:], "little") < RIFF_SIZE_UNKNOWN
-    if start.startswith(b"OggS"):
-        file.seek(max(0, size - OGG_LARGEST_PAGE_BYTES))
-        tail = file.read()
-        page = tail[tail.rfind(b"OggS\0") :]
-        if len(page) < OGG_HEADER_BYTES:
-            return True
-        body_start = OGG_HEADER_BYTES + page[OGG_HEADER_BYTES - 1]
-        return len(page) < body_start + sum(page[OGG_HEADER_BYTES:body_start])
+    file.seek(RIFF_HEADER_BYTES)
+    for _ in range(RIFF_MOST_CHUNKS):
+        name, length = file.read(4), int.from_bytes(file.read(4), "little")
+        if name == b"data":
+            return size - file.tell() + RIFF_SLACK_BYTES < length < RIFF_SIZE_UNKNOWN
+        file.seek(length + length % 2, os.SEEK_CUR)
     return False
+
+
+def _ogg_ends_early(file: BinaryIO) -> bool:
+    """Whether the last page is incomplete. Messaging apps never set the end-of-stream flag."""
+    file.seek(max(0, file.seek(0, os.SEEK_END) - OGG_LARGEST_PAGE_BYTES))
+    tail = file.read()
+    page = tail[tail.rfind(b"OggS\0") :]
+    if len(page) < OGG_HEADER_BYTES:
+        return True
+    body_start = OGG_HEADER_BYTES + page[OGG_HEADER_BYTES - 1]
+    return len(page) < body_start + sum(page[OGG_HEADER_BYTES:body_start])

@@ -1,5 +1,6 @@
 """A folder of recordings, `FOLDER/<speaker>/<intent>/<recording>`, as a manifest."""
 
+import re
 import unicodedata
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -15,14 +16,15 @@ AUDIO_EXTENSIONS = {
     *(".mp3", ".mpga", ".aac", ".m4a", ".ogg", ".oga", ".opus", ".weba", ".mka", ".wma"),
     *(".amr", ".awb", ".3ga", ".3gp", ".3gpp", ".mp4", ".mpeg", ".mov", ".mkv", ".webm"),
 }
+UNDECODED_BYTE = re.compile("[\udc80-\udcff]")
 SYSTEM_FOLDERS = {"__MACOSX", "@eaDir", "$RECYCLE.BIN", "System Volume Information"}
 
 
 def read_folder(folder: str | Path) -> pd.DataFrame:
     """List the recordings in `folder/<speaker>/<intent>/`, in name order.
 
-    Hidden files, notes and pictures are passed over. Names that differ only in letter case,
-    surrounding spaces or Unicode normal form are one speaker, or one intent.
+    Hidden files, notes and pictures are passed over. An intent is the same whichever Unicode
+    normal form, surrounding spaces or letter case each speaker's folder for it has.
 
     Returns
     -------
@@ -34,25 +36,19 @@ def read_folder(folder: str | Path) -> pd.DataFrame:
     InputError
         Listing every recording that is misplaced or unusable.
     """
-    folder = existing_folder(folder)
+    folder = Path(folder).expanduser().absolute()
+    if not folder.is_dir():
+        raise InputError(f"{folder}: no such folder")
     places = [path.relative_to(folder) for path in audio_files(folder)]
     if not places:
         raise InputError(f"{folder}: holds no recordings; they belong in {LAYOUT}")
     misplaced = [str(place) for place in places if len(place.parts) != 3]
     refuse(f"{folder}: these recordings are not in {LAYOUT}", misplaced)
-    return manifest_of(
-        folder,
-        places,
-        speaker=_one_spelling([place.parts[0] for place in places]),
-        intent=_one_spelling([place.parts[1] for place in places]),
-    )
-
-
-def existing_folder(folder: str | Path) -> Path:
-    folder = Path(folder).expanduser().absolute()
-    if not folder.is_dir():
-        raise InputError(f"{folder}: no such folder")
-    return folder
+    garbled = [ascii(str(place)) for place in places if UNDECODED_BYTE.search(str(place))]
+    refuse(f"{folder}: rename these, as their names are not in this computer's encoding", garbled)
+    speakers = [_composed(place.parts[0]).strip() for place in places]
+    intents = _one_spelling([place.parts[1] for place in places], parents=speakers)
+    return manifest_of(folder, places, speaker=speakers, intent=intents)
 
 
 def audio_files(folder: Path, _above: frozenset[Path] = frozenset()) -> Iterator[Path]:
@@ -88,14 +84,19 @@ def manifest_of(folder: Path, places: Sequence[Path], **labels: Sequence[str]) -
     return pd.DataFrame(columns | labels)
 
 
-def _one_spelling(names: Sequence[str]) -> list[str]:
-    """Respell each name as the commonest of those that a person would call the same.
+def _one_spelling(names: Sequence[str], parents: Sequence[str]) -> list[str]:
+    """Respell each folder's name as the commonest of those that a person would call the same.
 
-    >>> _one_spelling(["Open", "open", "open ", "close"])
-    ['open', 'open', 'open', 'close']
+    Letter case is kept where one parent holds both spellings, as transliterations may need it.
+
+    >>> _one_spelling(["Open", "open", "open ", "Sip", "sip"], parents=["a", "b", "c", "a", "a"])
+    ['open', 'open', 'open', 'Sip', 'sip']
     """
     tidy = pd.Series([_composed(name).strip() for name in names])
-    return tidy.groupby(tidy.str.lower()).transform(lambda same: same.mode()[0]).tolist()
+    lower = tidy.str.lower()
+    side_by_side = tidy.groupby([lower, pd.Series(parents)]).transform("nunique") > 1
+    commonest = tidy.groupby(lower).transform(lambda same: same.mode()[0])
+    return tidy.where(lower.isin(lower[side_by_side]), commonest).tolist()
 
 
 def _composed(name: str) -> str:
