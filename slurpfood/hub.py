@@ -4,10 +4,12 @@ import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 import huggingface_hub
+from safetensors import SafetensorError
 
-from slurpfood_prep.errors import InputError
+from slurpfood_prep.errors import InputError, refuse
 
 logger = logging.getLogger(__name__)
 
@@ -16,23 +18,40 @@ SMALL_FILES = ["*.json", "*.txt", "*.model"]
 WEIGHT_FILES = ["model*.safetensors", "pytorch_model*.bin"]
 
 
-def model_folder(source: str | Path) -> Path:
-    """The folder that holds `source`, downloaded if need be. A cached model needs no network."""
+def model_folder(source: str | Path, needs: str = "config.json") -> Path:
+    """The folder that holds `source`. With its weights and `needs` cached, no network is used."""
     if Path(source).expanduser().is_dir():
         return Path(source).expanduser()
     with _naming(source):
-        return _cached(str(source)) or _download(str(source))
+        return _cached(str(source), needs) or _download(str(source))
 
 
-def _cached(name: str) -> Path | None:
-    config = huggingface_hub.try_to_load_from_cache(name, "config.json")
-    if isinstance(config, str) and _has_weights(Path(config).parent):
-        return Path(config).parent
+def load_pretrained(model_class: Any, folder: Path, unused: str = "masked_spec_embed") -> Any:
+    """A transformers model in float32, refused if a weight other than `unused` would be random."""
+    from transformers.utils.logging import disable_progress_bar
+
+    disable_progress_bar()
+    try:
+        model, report = model_class.from_pretrained(
+            folder, dtype="float32", output_loading_info=True
+        )
+    except (OSError, ValueError, RuntimeError, SafetensorError) as error:
+        raise InputError(f"{folder}: cannot be loaded: {error}") from error
+    missing = sorted(name for name in report["missing_keys"] if unused not in name)
+    refuse(f"{folder} lacks weights", missing)
+    return model
+
+
+def _cached(name: str, needs: str) -> Path | None:
+    file = huggingface_hub.try_to_load_from_cache(name, needs)
+    if isinstance(file, str) and _has_weights(Path(file).parent):
+        return Path(file).parent
     return None
 
 
 def _download(name: str) -> Path:
     logger.info("Fetching %s from the Hugging Face hub", name)
+    huggingface_hub.utils.enable_progress_bars()
     # Weights come last, so a folder that has them is complete.
     folder = Path(huggingface_hub.snapshot_download(name, allow_patterns=SMALL_FILES))
     for pattern in WEIGHT_FILES:

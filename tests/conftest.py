@@ -15,3 +15,55 @@ def shared_data():
     if not folder or not Path(folder).is_dir():
         pytest.skip("SLURPFOOD_TEST_DATA names no folder")
     return Path(folder)
+
+
+@pytest.fixture(scope="session")
+def tiny_model():
+    """Makes a three-layer "wavlm", "wav2vec2", "hubert" or "whisper" with random weights."""
+    import torch
+    import transformers
+
+    family = {
+        "hidden_size": 32,
+        "num_hidden_layers": 3,
+        "num_attention_heads": 4,
+        "intermediate_size": 48,
+        "conv_dim": [16] * 7,
+        "num_conv_pos_embedding_groups": 4,
+    }
+    whisper = {
+        "d_model": 32,
+        "encoder_layers": 3,
+        "decoder_layers": 1,
+        "encoder_attention_heads": 4,
+        "decoder_attention_heads": 4,
+        "encoder_ffn_dim": 48,
+        "decoder_ffn_dim": 48,
+    }
+
+    def make(kind, **options):
+        torch.manual_seed(0)
+        shape = whisper if kind == "whisper" else family
+        config = transformers.AutoConfig.for_model(kind, **(shape | options))
+        model = transformers.AutoModel.from_config(config).eval()
+        with torch.no_grad():  # fresh biases and gates are constants, which would hide mistakes
+            for weight in model.parameters():
+                weight += 0.1 * torch.randn_like(weight)
+        return model
+
+    return make
+
+
+@pytest.fixture(scope="session")
+def tiny_source(tiny_model, tmp_path_factory):
+    """Saves a `tiny_model` as the hub would have it, and gives its folder."""
+    import transformers
+
+    def save(kind, **options):
+        folder = tmp_path_factory.mktemp(kind)
+        tiny_model(kind, **options).save_pretrained(folder)
+        if kind != "whisper":
+            transformers.Wav2Vec2FeatureExtractor(do_normalize=False).save_pretrained(folder)
+        return folder
+
+    return save

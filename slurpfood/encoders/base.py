@@ -46,6 +46,9 @@ class Backbone(nn.Module, ABC):
         """
         return features
 
+    def speed_up_training(self, dtype: torch.dtype) -> None:
+        """Called once before training in `dtype`, on the device where it will run."""
+
     def settings(self) -> dict[str, Any]:
         """Everything but weights that shapes this backbone, as JSON values."""
         return {}

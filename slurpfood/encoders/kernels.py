@@ -37,6 +37,19 @@ def dropout(values: Tensor, rate: float) -> Tensor:
     return values * kept.view(torch.uint8).view(values.shape).to(values.dtype) / (1 - rate)
 
 
+def attention(
+    query: Tensor, key: Tensor, value: Tensor, bias: Tensor | None, rate: float
+) -> Tensor:
+    """Attention with an added `bias` and dropout at `rate`."""
+    if rate == 0 and (bias is None or not bias.requires_grad):
+        return F.scaled_dot_product_attention(query, key, value, bias)
+    # Torch has no fused CPU kernel for this case, and on a GPU the compiler fuses these lines.
+    scores = (query * query.shape[-1] ** -0.5) @ key.mT
+    if bias is not None:
+        scores = scores + bias
+    return dropout(scores.softmax(-1, dtype=scores.dtype), rate) @ value
+
+
 def convolve(layer: nn.Conv1d, frames: Tensor) -> Tensor:
     """Apply `layer` along `[frames, channels]`, which as they lie are a channels-last image."""
     image = frames.unsqueeze(0).unsqueeze(0).permute(0, 3, 1, 2)

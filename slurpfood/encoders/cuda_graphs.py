@@ -1,0 +1,116 @@
+"""Training steps replayed as CUDA graphs, since a batch of ten clips is bound by kernel launches."""
+
+import copy
+import dataclasses
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import torch
+from torch import Tensor, nn
+
+from slurpfood.encoders.layers import Layer
+from slurpfood.encoders.packing import Packing
+
+
+class Recording(NamedTuple):
+    """The two graphs for one shape of batch, and the tensors that they read and write."""
+
+    forward: torch.cuda.CUDAGraph
+    backward: torch.cuda.CUDAGraph
+    frames: Tensor
+    packing: Packing
+    output: Tensor
+    output_gradient: Tensor
+
+
+class Replayer:
+    """Stands in for a stack of layers in training. Each call needs its backward before the next.
+
+    The graphs run a compiled twin of the stack whose matrices are already in `dtype`, so weights
+    and gradients are each converted in one pass. The stack itself keeps the float32 weights that
+    the optimiser and DDP see.
+    """
+
+    def __init__(self, stack: nn.Module, dtype: torch.dtype) -> None:
+        self.dtype = dtype
+        self.twin = copy.deepcopy(stack).train()
+        for module in self.twin.modules():
+            if isinstance(module, nn.Linear):
+                module.to(dtype)
+            elif isinstance(module, Layer):
+                module.compile(dynamic=True)
+        self.weights = [weight for weight in stack.parameters() if weight.requires_grad]
+        self.twin_weights = [weight for weight in self.twin.parameters() if weight.requires_grad]
+        self.gradients = [torch.zeros_like(weight) for weight in self.weights]
+        self.recordings: dict[tuple, Recording] = {}
+        self.memory = torch.cuda.graph_pool_handle()
+        self.stream = torch.cuda.Stream()
+
+    def __call__(self, frames: Tensor, packing: Packing) -> Tensor:
+        shape = (packing.blocks, packing.clips)
+        if shape not in self.recordings:
+            with (
+                torch.random.fork_rng([frames.device]),
+                torch.autocast("cuda", self.dtype, self.dtype != torch.float32, False),
+            ):
+                self.recordings[shape] = self._record(frames, packing)
+        recording = self.recordings[shape]
+        recording.frames.copy_(frames)
+        recording.packing.clip.copy_(packing.clip)
+        recording.packing.real.copy_(packing.real)
+        return _Replay.apply(self, recording, *self.weights)
+
+    def _record(self, frames: Tensor, packing: Packing) -> Recording:
+        frames = frames.clone()
+        packing = dataclasses.replace(packing, clip=packing.clip.clone(), real=packing.real.clone())
+        self._warm_up(frames, packing)
+        forward, backward = torch.cuda.CUDAGraph(), torch.cuda.CUDAGraph()
+        # The loader's thread goes on using CUDA while this one records.
+        with torch.cuda.graph(forward, self.memory, self.stream, "thread_local"):
+            _copy(self.twin_weights, self.weights)
+            output = self.twin(frames, packing)
+        output_gradient = torch.empty_like(output)
+        with torch.cuda.graph(backward, self.memory, self.stream, "thread_local"):
+            _copy(self.gradients, self._differentiate(output, output_gradient))
+        return Recording(forward, backward, frames, packing, output.detach(), output_gradient)
+
+    def _warm_up(self, frames: Tensor, packing: Packing) -> None:
+        """Compile and tune the kernels, which cannot be done while recording."""
+        self.stream.wait_stream(torch.cuda.current_stream())
+        with torch.cuda.stream(self.stream):
+            output = self.twin(frames, packing)
+            self._differentiate(output, torch.ones_like(output))
+        torch.cuda.current_stream().wait_stream(self.stream)
+
+    def _differentiate(self, output: Tensor, gradient: Tensor) -> Sequence[Tensor]:
+        with torch.autocast("cuda", enabled=False):
+            return torch.autograd.grad(output, self.twin_weights, gradient)
+
+
+class _Replay(torch.autograd.Function):
+    @staticmethod
+    def forward(context: Any, replayer: Replayer, recording: Recording, *weights: Tensor) -> Tensor:
+        context.replayer, context.recording = replayer, recording
+        recording.forward.replay()
+        return recording.output.detach()
+
+    @staticmethod
+    def backward(context: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
+        for weight in context.replayer.weights:
+            if weight.grad is not None:  # accumulating, in memory that the graph is about to write
+                weight.grad = weight.grad.clone()
+        context.recording.output_gradient.copy_(gradient)
+        context.recording.backward.replay()
+        return None, None, *(gradient.detach() for gradient in context.replayer.gradients)
+
+
+@torch.no_grad()
+def _copy(targets: Sequence[Tensor], sources: Sequence[Tensor]) -> None:
+    """Copy many tensors in a few kernels, which takes lists that are each of one type."""
+    groups: dict[tuple[torch.dtype, torch.dtype], tuple[list[Tensor], list[Tensor]]] = {}
+    for target, source in zip(targets, sources, strict=True):
+        group = groups.setdefault((target.dtype, source.dtype), ([], []))
+        group[0].append(target)
+        group[1].append(source.contiguous())
+    for group in groups.values():
+        torch._foreach_copy_(*group)

@@ -1,0 +1,143 @@
+"""Our packed layers against transformers' own forward and backward passes."""
+
+import copy
+
+import pytest
+import torch
+import transformers
+from torch.nn.utils.rnn import pad_sequence
+from transformers.models.whisper.modeling_whisper import WhisperEncoder
+
+from slurpfood.encoders import kernels
+from slurpfood.encoders.packing import Packing
+from slurpfood.encoders.wav2vec2 import Wav2Vec2Backbone
+from slurpfood.encoders.whisper import WhisperBackbone
+from slurpfood_prep.errors import InputError
+
+FAMILY = [
+    ("wavlm", {}),
+    ("wavlm", {"do_stable_layer_norm": True, "feat_extract_norm": "layer"}),
+    ("wav2vec2", {}),
+    ("hubert", {"feat_proj_layer_norm": False}),
+]
+CPU = torch.device("cpu")
+
+
+def relative_error(ours, theirs):
+    return ((ours - theirs).norm() / theirs.norm()).item()
+
+
+def noise(*seconds):
+    generator = torch.Generator().manual_seed(0)
+    return [0.1 * torch.randn(int(16000 * length), generator=generator) for length in seconds]
+
+
+def encode(backbone, clips):
+    features = [backbone.front_end(clip) for clip in clips]
+    lengths = torch.tensor([len(sequence) for sequence in features])
+    frames = backbone(pad_sequence(features, batch_first=True), lengths)
+    return [padded[:length] for padded, length in zip(frames, lengths, strict=True)]
+
+
+@pytest.mark.parametrize(("kind", "options"), FAMILY)
+@pytest.mark.parametrize("frozen_layers", [0, 1, "all"])
+def test_the_wav2vec2_family_matches_transformers(tiny_model, kind, options, frozen_layers):
+    model = tiny_model(kind, **options)
+    backbone = Wav2Vec2Backbone(copy.deepcopy(model), False, frozen_layers=frozen_layers)
+    clips = noise(0.025, 1, 4.2)
+    for clip, frames in zip(clips, encode(backbone, clips), strict=True):
+        assert relative_error(frames, model(clip[None]).last_hidden_state[0]) < 1e-4
+
+
+@pytest.mark.parametrize(("kind", "options"), FAMILY)
+def test_gradients_match_transformers(tiny_model, kind, options):
+    model = tiny_model(kind, **options)
+    backbone = Wav2Vec2Backbone(copy.deepcopy(model), False)
+    clips = noise(0.3, 2.1, 1)
+    direction = torch.randn(model.config.hidden_size)
+    (torch.cat(encode(backbone, clips)) @ direction).sin().sum().backward()
+    for clip in clips:
+        (model(clip[None]).last_hidden_state @ direction).sin().sum().backward()
+
+    # A model whose weights are those gradients brings them into our layout.
+    for weight in model.parameters():
+        weight.data = weight.data if weight.grad is None else weight.grad
+    expected = Wav2Vec2Backbone(model, False).upper
+    for ours, theirs in zip(backbone.upper.parameters(), expected.parameters(), strict=True):
+        assert relative_error(ours.grad, theirs) < 1e-4
+
+
+@pytest.mark.parametrize(("kind", "options"), FAMILY)
+def test_shared_rows_give_the_same_frames_as_tight_packing(tiny_model, kind, options):
+    stack = Wav2Vec2Backbone(tiny_model(kind, **options), False).upper
+    lengths = [1, 200, 184, 90, 7, 300]
+    padded = torch.randn(len(lengths), 300, 16)
+    tight, in_rows = (
+        packing.unpack(stack(packing.pack(padded), packing), 300)
+        for packing in (Packing.tight(lengths, 300, CPU), Packing.in_rows(lengths, 300, CPU))
+    )
+    assert relative_error(in_rows, tight) < 1e-5
+
+
+def test_a_chosen_layer_of_a_normalising_model_matches_transformers(tiny_model, tmp_path):
+    model = tiny_model("wav2vec2", feat_extract_norm="layer", conv_bias=True)
+    extractor = transformers.Wav2Vec2FeatureExtractor(do_normalize=True)
+    model.save_pretrained(tmp_path)
+    extractor.save_pretrained(tmp_path)
+    (clip,) = noise(1)
+    inputs = extractor(clip.numpy(), sampling_rate=16000, return_tensors="pt")
+    expected = model(**inputs, output_hidden_states=True).hidden_states[2][0]
+    (frames,) = encode(Wav2Vec2Backbone.from_source(tmp_path, layer=2), [clip])
+    assert relative_error(frames, expected) < 1e-4
+
+
+@pytest.mark.parametrize("frozen_layers", [0, 1, "all"])
+@pytest.mark.parametrize("seconds", [0.2, 30])
+def test_whisper_matches_transformers_on_the_clips_own_length(tiny_model, frozen_layers, seconds):
+    encoder = tiny_model("whisper").encoder
+    (clip,) = noise(seconds)
+    frames, _ = encode(WhisperBackbone(encoder, frozen_layers=frozen_layers), [clip, *noise(1)])
+
+    # transformers takes only the length that its position table has.
+    config, weights = copy.deepcopy(encoder.config), encoder.state_dict()
+    config.max_source_positions = steps = round(seconds * 50)
+    weights["embed_positions.weight"] = weights["embed_positions.weight"][:steps]
+    reference = WhisperEncoder(config).eval()
+    reference.load_state_dict(weights)
+    mels = transformers.WhisperFeatureExtractor()(
+        clip.numpy(), sampling_rate=16000, padding="longest", return_tensors="pt"
+    )
+    assert relative_error(frames, reference(mels.input_features).last_hidden_state[0]) < 1e-4
+
+
+def test_whisper_keeps_all_of_a_clip_over_thirty_seconds(tiny_model):
+    (frames,) = encode(WhisperBackbone(tiny_model("whisper").encoder), noise(31))
+    assert len(frames) == 31 * 50
+
+
+@pytest.mark.parametrize("choice", [{"layer": 4}, {"layer": 0}, {"layer": 2, "frozen_layers": 3}])
+def test_a_layer_that_the_model_lacks_is_refused(tiny_model, choice):
+    with pytest.raises(InputError, match="for this encoder"):
+        Wav2Vec2Backbone(tiny_model("wavlm"), False, **choice)
+
+
+def test_a_checkpoint_with_missing_weights_is_refused(tiny_model, tmp_path):
+    model = tiny_model("whisper")
+    weights = {name: value for name, value in model.state_dict().items() if "conv1" not in name}
+    model.save_pretrained(tmp_path, state_dict=weights)
+    with pytest.raises(InputError, match=r"conv1\.weight"):
+        WhisperBackbone.from_source(tmp_path)
+
+
+def test_dropout_drops_its_rate_and_keeps_the_mean():
+    torch.manual_seed(0)
+    values = kernels.dropout(torch.ones(401, 499), 0.1)
+    assert (values == 0).float().mean() == pytest.approx(0.1, abs=0.003)
+    assert values.mean() == pytest.approx(1, abs=0.004)
+
+
+def test_attention_with_a_learnt_bias_matches_torch():
+    query, key, value = torch.randn(3, 2, 4, 9, 8)
+    bias = torch.randn(2, 4, 9, 9, requires_grad=True)
+    expected = torch.nn.functional.scaled_dot_product_attention(query, key, value, bias)
+    assert relative_error(kernels.attention(query, key, value, bias, 0), expected) < 1e-5
