@@ -70,7 +70,7 @@ def macro_f1(labels: ArrayLike, predictions: ArrayLike) -> float:
     >>> round(macro_f1(["on", "on", "off"], ["on", "off", "off"]), 3)
     0.667
     """
-    both = _numbered(np.stack([np.asarray(labels), np.asarray(predictions)]))
+    both = numbered(np.stack([np.asarray(labels), np.asarray(predictions)]))
     occurrences = np.bincount(both.ravel())
     hits = np.bincount(both[0][both[0] == both[1]], minlength=len(occurrences))
     return float(np.mean(2 * hits / occurrences))
@@ -119,7 +119,7 @@ class _Bootstrap:
     """Resamples of the groups. A pair counts as often as the product of its members' draws."""
 
     def __init__(self, groups: ArrayLike) -> None:
-        members = _numbered(np.asarray(groups))
+        members = numbered(np.asarray(groups))
         members = members.reshape(len(members), -1)
         self.group_count = int(members.max()) + 1
         # A few large groups carry most of the variance, and leave it less well known.
@@ -187,7 +187,7 @@ def _draws(group_count: int) -> np.ndarray:
     return np.ascontiguousarray(draws.T)
 
 
-def _numbered(names: np.ndarray) -> np.ndarray:
+def numbered(names: np.ndarray) -> np.ndarray:
     """Replace each name by its rank, so that the order of the rows changes nothing."""
     flat = names.ravel().tolist()
     rank = {name: number for number, name in enumerate(sorted(set(flat)))}

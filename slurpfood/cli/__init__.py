@@ -2,6 +2,7 @@
 
 import typer
 
+from slurpfood.cli.report import report, score
 from slurpfood.console import plain_errors
 
 app = typer.Typer(
@@ -10,6 +11,8 @@ app = typer.Typer(
     no_args_is_help=True,
     pretty_exceptions_enable=False,
 )
+app.command()(report)
+app.command()(score)
 
 
 def main() -> None:

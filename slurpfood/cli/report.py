@@ -1,0 +1,42 @@
+"""`slurpfood report` and `slurpfood score`."""
+
+import json
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+
+def report(
+    folder: Annotated[Path, typer.Argument(help="Holds finished runs, at any depth.")],
+    baseline: Annotated[
+        str | None, typer.Option(help="The system to compare with. By default, the first.")
+    ] = None,
+) -> None:
+    """Write one HTML page of tables and plots about the runs in a folder."""
+    from slurpfood.report.page import PAGE, TABLES, write_report
+
+    for table in write_report(folder, baseline):
+        print(table.as_text(), end="\n\n")
+    print(f"Open {folder / PAGE}\nIts tables are in {folder / TABLES}")
+
+
+def score(
+    predictions: Annotated[Path, typer.Argument(help="A CSV with the columns ID and prediction.")],
+    manifest: Annotated[Path, typer.Argument(help="The test set's CSV, with the true labels.")],
+    report_folder: Annotated[
+        Path | None, typer.Option("--report_folder", help="Add them to the runs in this folder.")
+    ] = None,
+    system: Annotated[
+        str | None, typer.Option(help="Their name in the report. By default, the file's.")
+    ] = None,
+    seed: Annotated[int, typer.Option(help="Tells apart several runs of one system.")] = 1,
+) -> None:
+    """Score the predictions of any other toolkit, and add them to a report."""
+    from slurpfood.report.outside import OutsidePredictions
+
+    outside = OutsidePredictions(predictions, manifest)
+    if report_folder:
+        run_folder = outside.add_to(report_folder, system or predictions.stem, seed)
+        typer.echo(f"Added {run_folder}", err=True)
+    print(json.dumps({"target": outside.target, **outside.score}))

@@ -1,0 +1,1 @@
+"""Tables and one HTML page from the result files of many runs. Never loads a model."""

@@ -1,0 +1,83 @@
+"""Where the errors are: by class, by held-out intent, by confusion and one by one."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from slurpfood.report.comparisons import Comparison, Condition
+from slurpfood.report.runs import intents_of
+from slurpfood.report.scores import INTERVALS
+from slurpfood.report.table import Cell, Table
+from slurpfood.statistics import accuracy_interval
+from slurpfood_prep.manifest import AUDIO_COLUMNS, SECOND
+
+MISTAKES_SHOWN = 5
+
+
+@dataclass
+class Mistakes:
+    table: Table
+    recordings: list[tuple[str, ...]]  # the audio files of each row
+
+
+def by_class(condition: Condition) -> Table:
+    title = f"{condition.title}: accuracy by {condition.target}"
+    return _accuracy_by(condition, condition.labels, set(condition.labels), title, "Class")
+
+
+def by_held_out_intent(comparison: Comparison, condition: Condition) -> Table | None:
+    """Accuracy on the test intents (or pairs of them) that the shifted runs never trained on."""
+    trained = [run.training_intents for run in comparison.shifted.runs if run.training_intents]
+    if not trained or "intent" not in condition.manifest:
+        return None
+    intents = intents_of(condition.manifest).to_numpy(object)
+    held_out = set(intents).difference(*trained)
+    title = f"{condition.title}: accuracy by held-out intent"
+    return _accuracy_by(condition, intents, held_out, title, "Intent") if held_out else None
+
+
+def confusion(condition: Condition, system: str) -> Table:
+    answers = pd.concat(condition.predictions[system])
+    true_classes = sorted(set(condition.labels))
+    classes = true_classes + sorted(set(answers["prediction"].unique()) - set(true_classes))
+    counts = answers.value_counts(["label", "prediction"]).to_dict()
+    return Table(
+        f"{condition.title}: confusions of {system}",
+        ["True class", *classes],
+        [[true, *(counts.get((true, said), 0) for said in classes)] for true in true_classes],
+        "Columns are predictions. Counts are summed over seeds.",
+        style="counts",
+    )
+
+
+def mistakes(condition: Condition, system: str) -> Mistakes:
+    """The wrong answers given with most confidence, one for each sentence."""
+    seeds = condition.predictions[system]
+    answers = pd.concat(seed.assign(row=range(len(seed))) for seed in seeds)
+    wrong = answers[answers["label"] != answers["prediction"]]
+    wrong = wrong.sort_values("confidence", ascending=False, kind="stable")
+    sentences = pd.DataFrame(condition.sentences[wrong["row"]])
+    rows: list[list[Cell]] = []
+    recordings = []
+    for name, answer in wrong[~sentences.duplicated().to_numpy()][:MISTAKES_SHOWN].iterrows():
+        row = condition.manifest.iloc[answer["row"]]
+        said = " + ".join(row[key] for key in ("transcript", "transcript" + SECOND) if key in row)
+        confidence = None if pd.isna(answer["confidence"]) else float(answer["confidence"])
+        rows.append([said, answer["label"], answer["prediction"], confidence, str(name)])
+        recordings.append(tuple(row[key] for key in AUDIO_COLUMNS if key in row))
+    header = ["Transcript", "True class", "Prediction", "Confidence", "ID"]
+    title = f"{condition.title}: most confident mistakes of {system}"
+    return Mistakes(Table(title, header, rows), recordings)
+
+
+def _accuracy_by(
+    condition: Condition, name_of_row: np.ndarray, names: set[str], title: str, heading: str
+) -> Table:
+    rows: list[list[Cell]] = []
+    for name in sorted(names):
+        chosen = name_of_row == name
+        sentences = condition.sentences[chosen]
+        cells = [accuracy_interval(c[:, chosen], sentences) for c in condition.correct.values()]
+        rows.append([name, int(chosen.sum()), *cells])
+    return Table(title, [heading, "Rows", *condition.correct], rows, INTERVALS, style="shares")

@@ -1,0 +1,148 @@
+"""Runs grouped by what may be compared: one test set, and a shift beside its control."""
+
+from collections import Counter
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from slurpfood import statistics
+from slurpfood.report.runs import Run
+from slurpfood.report.systems import grouped
+from slurpfood.statistics import Estimate
+
+# The microphone split's control is another test of the same runs.
+CONTROL_TEST, SHIFTED_TEST = "test_headset", "test_other"
+
+
+class Condition:
+    """One split's runs on one test set. Rows are in the order of their sentences."""
+
+    def __init__(self, runs: list[Run], test: str) -> None:
+        self.runs, self.test, self.split = runs, test, runs[0].split
+        first = runs[0].tests[test]
+        self.test_set = first.test_set
+        self.sentence_names = statistics.sentences_of(first.manifest)
+        self.sentences = statistics.numbered(self.sentence_names)
+        order = np.lexsort(self.sentences.T)
+        self.sentence_names, self.sentences = self.sentence_names[order], self.sentences[order]
+        self.manifest = first.manifest.iloc[order]
+        self.labels = first.predictions["label"].to_numpy(object)[order]
+        self.predictions: dict[str, list[pd.DataFrame]] = {}
+        for run in runs:
+            answers = run.tests[test].predictions.iloc[order]
+            self.predictions.setdefault(run.system, []).append(answers)
+
+        scenarios = self.manifest.get("scenario")
+        by_scenario = scenarios is not None and (scenarios == self.labels).all()
+        self.target = "scenario" if by_scenario else "intent"
+        name = self.split.get("name") or runs[0].results.get("experiment", "runs")
+        self.title = name + test.removeprefix("test").replace("_", " ")
+        if scenarios is not None and not by_scenario:
+            self.title += ", intent"
+
+    @cached_property
+    def correct(self) -> dict[str, np.ndarray]:
+        """Which rows each system got right, as [seeds, rows]."""
+        return {
+            system: np.stack([seed["prediction"].to_numpy(object) == self.labels for seed in seeds])
+            for system, seeds in self.predictions.items()
+        }
+
+    @cached_property
+    def accuracy(self) -> dict[str, Estimate]:
+        return {
+            system: statistics.accuracy_interval(correct, self.sentences)
+            for system, correct in self.correct.items()
+        }
+
+    def difference(self, system: str, baseline: str) -> Estimate | None:
+        if not {system, baseline} <= self.correct.keys():
+            return None
+        pair = self.correct[system], self.correct[baseline]
+        return statistics.difference_interval(*pair, self.sentences)
+
+    def is_control_of(self, shifted: "Condition") -> bool:
+        if (self.test, shifted.test) == (CONTROL_TEST, SHIFTED_TEST):
+            same_runs = [run.folder for run in self.runs if shifted.test in run.tests]
+            return (
+                bool(same_runs)
+                and same_runs[0] in [run.folder for run in shifted.runs]
+                and np.array_equal(self.sentence_names, shifted.sentence_names)
+            )
+        return (
+            self.test_set == shifted.test_set
+            and self.split.get("name", "") == shifted.split.get("control")
+            and self.manifest.index.equals(shifted.manifest.index)
+        )
+
+
+@dataclass
+class Comparison:
+    """A condition, and its control if that was run."""
+
+    shifted: Condition
+    control: Condition | None
+    systems: list[str]  # the first is the baseline
+
+    @property
+    def conditions(self) -> list[Condition]:
+        return [self.control, self.shifted] if self.control else [self.shifted]
+
+    @property
+    def title(self) -> str:
+        return self.shifted.title
+
+    def gap(self, system: str) -> Estimate | None:
+        """How far the shifted score falls below the control's."""
+        terms = self._gap_terms(system)
+        return statistics.sum_interval(terms, self.shifted.sentences) if terms else None
+
+    def gap_difference(self, system: str, baseline: str) -> Estimate | None:
+        terms, baseline_terms = self._gap_terms(system), self._gap_terms(baseline)
+        if not (terms and baseline_terms):
+            return None
+        terms += [-term for term in baseline_terms]
+        return statistics.sum_interval(terms, self.shifted.sentences)
+
+    def _gap_terms(self, system: str) -> list[np.ndarray]:
+        if not self.control or any(system not in one.correct for one in self.conditions):
+            return []
+        control, shifted = (one.correct[system].astype(float) for one in self.conditions)
+        folders = [
+            [run.folder for run in one.runs if run.system == system] for one in self.conditions
+        ]
+        # When the same runs took both tests, a seed's luck cancels.
+        return [control - shifted] if folders[0] == folders[1] else [control, -shifted]
+
+
+def compare(runs: list[Run]) -> list[Comparison]:
+    """Group named runs. No comparison mixes test sets, bar the twins of two microphones."""
+    taken = [(run, test) for run in runs for test in run.tests]
+    conditions = [
+        Condition([run for run, _ in group], test=group[0][1])
+        for group in grouped(taken, lambda one: _condition_key(*one))
+    ]
+    _number_equal_titles(conditions)
+    systems = list(dict.fromkeys(run.system for run in runs))
+    comparisons = []
+    for shifted in conditions:
+        control = next((one for one in conditions if one.is_control_of(shifted)), None)
+        present = {*shifted.predictions, *(control.predictions if control else [])}
+        comparisons.append(Comparison(shifted, control, [s for s in systems if s in present]))
+    controls = [comparison.control for comparison in comparisons]
+    return [comparison for comparison in comparisons if comparison.shifted not in controls]
+
+
+def _condition_key(run: Run, test: str) -> tuple:
+    return run.tests[test].test_set, run.split.get("name"), test
+
+
+def _number_equal_titles(conditions: list[Condition]) -> None:
+    counts = Counter(condition.title for condition in conditions)
+    test_sets: dict[str, int] = {}
+    for condition in conditions:
+        if counts[condition.title] > 1:
+            number = test_sets.setdefault(condition.test_set, len(test_sets) + 1)
+            condition.title += f" (test set {number})"

@@ -1,0 +1,92 @@
+"""Predictions from another toolkit: scored like ours, and kept as a run for the report."""
+
+import re
+import unicodedata
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from slurpfood.report.runs import FORMAT, RESULTS, read_results
+from slurpfood.statistics import score
+from slurpfood_prep.errors import InputError, refuse
+from slurpfood_prep.files import write_json
+from slurpfood_prep.manifest import read_manifest, write_manifest
+from slurpfood_prep.split_folder import read_description
+from slurpfood_prep.tables import column_key, read_table, write_table
+
+TARGETS = ("scenario", "intent")
+
+
+class OutsidePredictions:
+    """A CSV of `ID, prediction`, and perhaps `confidence`, matched to a test manifest.
+
+    It is scored against scenarios or intents, whichever its predictions name.
+    """
+
+    def __init__(self, path: Path, manifest_path: Path) -> None:
+        self._manifest_path, self._manifest = manifest_path, read_manifest(manifest_path)
+        given = _in_manifest_order(path, self._manifest["ID"])
+        self.target = _target_named_by(given["prediction"], self._manifest, path)
+        labels = self._manifest[self.target]
+        spelling = {_folded(label): label for label in labels.unique()}
+        predictions = [spelling.get(_folded(cell), cell) for cell in given["prediction"]]
+        self._table = pd.DataFrame(
+            {"ID": given["ID"], "label": labels, "prediction": predictions}
+        ).assign(confidence=given.get("confidence", ""))
+        self.score: dict[str, Any] = score(self._manifest, labels, predictions)
+
+    def add_to(self, report_folder: Path, system: str, seed: int) -> Path:
+        """Write a run folder under `report_folder`, and return it."""
+        split = read_description(self._manifest_path.parent)
+        experiment = split.get("name") or self._manifest_path.resolve().parent.name
+        stem = self._manifest_path.stem.lower()
+        test = stem if stem.startswith("test") else "test"
+        names = [system, f"{experiment}_{self.target}", f"seed_{seed}"]
+        folder = report_folder.joinpath("outside", *(re.sub(r"\W", "_", name) for name in names))
+
+        results = read_results(folder) if (folder / RESULTS).exists() else {"tests": {}}
+        path = folder / f"predictions_{test}.csv"
+        changed = path.exists() and read_table(path).to_dict() != self._table.to_dict()
+        if changed or results.get("system", system) != system:
+            raise InputError(
+                f"{folder} holds other predictions. Give another --system or --seed, or delete it."
+            )
+        write_manifest(self._manifest, folder / "manifests" / f"{test}.csv")
+        write_table(self._table, path)
+        results["tests"][test] = self.score
+        identity = {"system": system, "experiment": experiment, "settings": {"seed": seed}}
+        write_json({"format": FORMAT, **results, **identity, "split": split}, folder / RESULTS)
+        return folder
+
+
+def _in_manifest_order(path: Path, wanted: pd.Series) -> pd.DataFrame:
+    given = read_table(path, ["ID", "prediction"]).rename(columns=column_key)
+    given = given.map(lambda cell: unicodedata.normalize("NFC", cell).strip())
+    names = given["id"]
+    refuse(f"{path} has several predictions for", names[names.duplicated()].tolist())
+    missing = wanted[~wanted.isin(names)].tolist()
+    if len(missing) == len(wanted):
+        raise InputError(f"{path} has none of the manifest's IDs, which look like {missing[0]!r}")
+    refuse(f"{path} has no row for {len(missing)} of the manifest's {len(wanted)} IDs", missing)
+    refuse(f"{path} has IDs that the manifest lacks", names[~names.isin(wanted)].tolist())
+    return given.set_index("id").loc[wanted].reset_index(names="ID")
+
+
+def _target_named_by(predictions: pd.Series, manifest: pd.DataFrame, path: Path) -> str:
+    folded = predictions.map(_folded)
+    matches = {
+        target: folded.isin(manifest[target].map(_folded)).sum()
+        for target in TARGETS
+        if target in manifest
+    }
+    if not any(matches.values()):
+        raise InputError(
+            f"{path}: no prediction is a scenario or an intent of the manifest "
+            f"(the first is {predictions.iloc[0]!r})"
+        )
+    return max(matches, key=matches.__getitem__)
+
+
+def _folded(label: str) -> str:
+    return " ".join(label.casefold().split())

@@ -1,0 +1,165 @@
+"""Finished runs, as their result files describe them."""
+
+import hashlib
+import os
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from slurpfood.sweep import ticket
+from slurpfood_prep.errors import InputError
+from slurpfood_prep.files import UNFINISHED, read_json
+from slurpfood_prep.manifest import SECOND, read_manifest
+from slurpfood_prep.tables import read_table
+
+FORMAT = 1
+RESULTS = "results.json"
+DRAW_COLUMNS = ["speakers", "shots", "repeat", "correct", "n"]
+
+
+@dataclass
+class Answers:
+    """One run's predictions on one test set."""
+
+    manifest: pd.DataFrame  # by ID
+    predictions: pd.DataFrame  # by ID: label, prediction, confidence
+    test_set: str  # equal only for the same recordings with the same labels
+
+
+@dataclass
+class Run:
+    folder: Path
+    results: dict[str, Any]
+    ticket: ticket.Ticket | None
+    system: str = ""  # given by `name_systems`
+    tests: dict[str, Answers] = field(default_factory=dict)
+    test_sets: frozenset[str] = frozenset()
+    training_set: str = ""
+    training_intents: frozenset[str] | None = None
+    draws: pd.DataFrame | None = None  # k-shot: right answers by cell, draw and test speaker
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        return self.results.get("settings", {})
+
+    @property
+    def split(self) -> dict[str, Any]:
+        return self.results.get("split", {})
+
+
+def read_runs(root: Path) -> tuple[list[Run], list[str]]:
+    """Every usable run under `root`, and one line for each that is left out."""
+    if not root.is_dir():
+        raise InputError(f"{root}: there is no such folder")
+    reader, runs, left_out = _Reader(), [], []
+    for folder in _run_folders(root):
+        if not (folder / RESULTS).is_file():
+            left_out.append(f"{folder}: has not finished")
+            continue
+        try:
+            runs.append(reader.read(folder))
+        except (InputError, OSError) as error:
+            left_out.append(str(error))
+    return runs, left_out
+
+
+def read_results(folder: Path) -> dict[str, Any]:
+    results = read_json(folder / RESULTS)
+    if not isinstance(results, dict) or results.get("format") != FORMAT:
+        raise InputError(
+            f"{folder / RESULTS} is not in format {FORMAT}. A newer slurpfood may read it."
+        )
+    return results
+
+
+def intents_of(manifest: pd.DataFrame) -> pd.Series:
+    """Each row's intent, or both intents of a pair."""
+    if "intent" + SECOND in manifest:
+        return manifest["intent"] + " + " + manifest["intent" + SECOND]
+    return manifest["intent"]
+
+
+def _run_folders(root: Path) -> Iterator[Path]:
+    visited = set()
+    for name, subfolders, files in os.walk(root, followlinks=True):
+        folder, seen_before = Path(name), os.path.realpath(name) in visited
+        visited.add(os.path.realpath(name))
+        subfolders[:] = sorted(name for name in subfolders if not name.startswith(UNFINISHED))
+        if seen_before or RESULTS in files:
+            subfolders.clear()
+        if seen_before:
+            continue
+        if RESULTS in files:
+            yield folder
+        for name in sorted(files):
+            planned = folder / name.removesuffix(ticket.SUFFIX)
+            if name.endswith(ticket.SUFFIX) and not (planned / RESULTS).is_file():
+                yield planned
+
+
+class _Reader:
+    """Reads runs, parsing each manifest once however many of them hold a copy."""
+
+    def __init__(self) -> None:
+        self._parsed: dict[tuple[Callable, bytes], Any] = {}
+
+    def read(self, folder: Path) -> Run:
+        run = Run(folder, read_results(folder), ticket.Ticket.read(folder.resolve()))
+        if "cells" in run.results:
+            _add_draws(run)
+            return run
+        if not run.results.get("tests"):
+            raise InputError(f"{folder / RESULTS}: holds no test scores")
+        run.tests = {name: self._answers(folder, name) for name in run.results["tests"]}
+        run.test_sets = frozenset(answers.test_set for answers in run.tests.values())
+        if (train := folder / "manifests" / "train.csv").is_file():
+            run.training_set, run.training_intents = self._once(_describe_training, train)
+        return run
+
+    def _answers(self, folder: Path, test: str) -> Answers:
+        manifest = self._once(_read_test_manifest, folder / "manifests" / f"{test}.csv")
+        path = folder / f"predictions_{test}.csv"
+        predictions = read_table(path, ["ID", "label", "prediction", "confidence"])
+        predictions = predictions.set_index("ID").sort_index()
+        if not predictions.index.equals(manifest.index):
+            raise InputError(f"{path}: does not hold each row of manifests/{test}.csv once")
+        predictions["confidence"] = pd.to_numeric(predictions["confidence"], errors="coerce")
+        seconds = manifest["duration"].round(2).astype(str)
+        test_set = _digest([*manifest.index.tolist(), *predictions["label"].tolist(), *seconds])
+        return Answers(manifest, predictions, test_set)
+
+    def _once(self, parse: Callable[[Path], Any], path: Path) -> Any:
+        key = parse, hashlib.sha256(path.read_bytes()).digest()
+        if key not in self._parsed:
+            self._parsed[key] = parse(path)
+        return self._parsed[key]
+
+
+def _read_test_manifest(path: Path) -> pd.DataFrame:
+    return read_manifest(path).set_index("ID", drop=False).rename_axis(None).sort_index()
+
+
+def _describe_training(path: Path) -> tuple[str, frozenset[str] | None]:
+    rows = read_table(path, ["ID"])
+    intents = frozenset(intents_of(rows).unique()) if "intent" in rows else None
+    return _digest(sorted(rows["ID"].tolist())), intents
+
+
+def _add_draws(run: Run) -> None:
+    path = run.folder / "speaker_accuracy.csv"
+    draws = read_table(path, [*DRAW_COLUMNS, "test_speaker"])
+    try:
+        run.draws = draws.astype(dict.fromkeys(DRAW_COLUMNS, int))
+    except ValueError as error:
+        raise InputError(f"{path}: a count is not a whole number ({error})") from error
+    corpus = run.results["corpus"]
+    clips = sorted(set(draws["test_speaker"] + " " + draws["n"]))
+    run.test_sets = frozenset([_digest([corpus["name"], *corpus["intents"], *clips])])
+    run.training_set = _digest(corpus["train_speakers"])
+
+
+def _digest(texts: Iterable[str]) -> str:
+    return hashlib.sha256("\0".join(texts).encode()).hexdigest()

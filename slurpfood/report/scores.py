@@ -1,0 +1,104 @@
+"""The tables that answer the main question: how good, how large a gap, and is it better?"""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from slurpfood.report import paper
+from slurpfood.report.comparisons import Comparison
+from slurpfood.report.table import Cell, Table
+from slurpfood.statistics import Estimate, macro_f1
+
+INTERVALS = "Percent, with 95% intervals over sentences and seeds."
+PAIRED = "Points, paired by sentence, with 95% intervals over sentences and seeds."
+
+Column = tuple[str, Mapping[str, Cell]]  # a heading, and a cell for each system that has one
+
+
+def overview(comparisons: list[Comparison], systems: list[str]) -> list[Table]:
+    """Every system on every split, in the shape of the paper's Table 2."""
+    conditions = [condition for one in comparisons for condition in one.conditions]
+    baseline, *others = systems
+    accuracies = [(one.title, one.accuracy | paper.figures(one)) for one in conditions]
+    gaps = [(one.title, _gaps(one)) for one in comparisons if one.control]
+    differences = [
+        (one.title, {system: one.difference(system, baseline) for system in others})
+        for one in conditions
+    ]
+    tables = [
+        _by_system("Accuracy", accuracies, systems, INTERVALS),
+        _by_system("Gap", gaps, systems, f"Control minus shifted: smaller is better. {PAIRED}"),
+        _by_system("Difference", differences, others, f"From {baseline}. {PAIRED}", signed=True),
+    ]
+    return [table for table in tables if table.rows]
+
+
+def scores(comparison: Comparison) -> Table:
+    """Micro and macro F1 under the control and the shift, and the gap between them."""
+    conditions = comparison.conditions
+    columns: list[Column] = [(one.title, one.accuracy | paper.figures(one)) for one in conditions]
+    if comparison.control:
+        columns.append(("Gap", _gaps(comparison)))
+    for one in conditions:
+        means = {
+            system: float(np.mean([macro_f1(one.labels, seed["prediction"]) for seed in seeds]))
+            for system, seeds in one.predictions.items()
+        }
+        columns.append((f"Macro F1, {one.title}", means))
+    columns.append(("Seeds", {system: _seeds(comparison, system) for system in comparison.systems}))
+    note = f"Accuracy, which is micro F1, and macro F1. {INTERVALS}"
+    return _by_system(f"{comparison.title}: scores", columns, comparison.systems, note)
+
+
+def differences(comparison: Comparison) -> Table:
+    """Each system against the baseline, with what the interval allows one to say."""
+    baseline, *others = comparison.systems
+    columns: list[Column] = [
+        (one.title, {system: one.difference(system, baseline) for system in others})
+        for one in comparison.conditions
+    ]
+    if comparison.control:
+        columns.append(("Gap", {s: comparison.gap_difference(s, baseline) for s in others}))
+    verdicts = {system: _verdict(comparison, system, baseline) for system in others}
+    columns.append((f"On {comparison.title}", verdicts))
+    title = f"{comparison.title}: differences"
+    return _by_system(title, columns, others, f"From {baseline}. {PAIRED}", signed=True)
+
+
+def _gaps(comparison: Comparison) -> dict[str, Estimate | float | None]:
+    assert comparison.control
+    ours = {system: comparison.gap(system) for system in comparison.systems}
+    return {**ours, **paper.gaps(comparison.control, comparison.shifted)}
+
+
+def _seeds(comparison: Comparison, system: str) -> int:
+    """The fewest seeds behind any of the system's scores."""
+    return min(len(one.correct[system]) for one in comparison.conditions if system in one.correct)
+
+
+def _verdict(comparison: Comparison, system: str, baseline: str) -> str | None:
+    difference = comparison.shifted.difference(system, baseline)
+    if difference is None:
+        return None
+    if difference.low <= 0 <= difference.high:
+        return "no clear difference"
+    one_seed = min(len(comparison.shifted.correct[name]) for name in (system, baseline)) == 1
+    return ("better" if difference.low > 0 else "worse") + (", on one seed" if one_seed else "")
+
+
+def _by_system(
+    title: str, columns: Sequence[Column], systems: list[str], note: str, signed: bool = False
+) -> Table:
+    def rows_of(names: list[str]) -> list[list[Cell]]:
+        rows: list[list[Cell]] = [[name, *(c.get(name) for _, c in columns)] for name in names]
+        return [row for row in rows if any(cell is not None for cell in row[1:])]
+
+    quoted = rows_of(paper.SYSTEMS)
+    return Table(
+        title,
+        ["System", *(heading for heading, _ in columns)],
+        rows_of(systems) + quoted,
+        f"{note} {paper.NOTE}" if quoted else note,
+        style="differences" if signed else "plain",
+        paper_rows=len(quoted),
+    )

@@ -1,0 +1,1 @@
+"""Many runs from one short file, on this machine or on Slurm."""
