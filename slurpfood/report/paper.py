@@ -1,6 +1,7 @@
 """The figures of Porjazovski, Moisio and Kurimo (Interspeech 2024), in percent."""
 
 from slurpfood.report.comparisons import Condition
+from slurpfood.report.table import Quoted
 from slurpfood.statistics import Estimate
 
 SYSTEMS = ["Paper: WavLM", "Paper: TOPK", "Paper: segmented"]
@@ -32,7 +33,7 @@ def figures(condition: Condition) -> dict[str, Estimate | float]:
     if condition.target == "intent":
         return {SYSTEMS[0]: INTENT[key] / 100} if key in INTENT else {}
     return {
-        system: Estimate(*(percent / 100 for percent in figure))
+        system: Quoted(*(percent / 100 for percent in figure))
         for system, figure in zip(SYSTEMS, SCENARIO.get(key, []), strict=False)
     }
 

@@ -28,6 +28,10 @@ _LATEX_ESCAPES = str.maketrans(
 )
 
 
+class Quoted(Estimate):
+    """A figure from the paper, which gives its intervals in whole points."""
+
+
 @dataclass
 class Table:
     title: str
@@ -44,6 +48,8 @@ class Table:
         ('+1.2', '(-0.5, +3.0)')
         """
         form = "+z.1f" if self.style == "differences" else "z.1f"
+        if isinstance(cell, Quoted):
+            return format(100 * cell.value, form), f"({100 * cell.low:.0f}, {100 * cell.high:.0f})"
         if isinstance(cell, Estimate):
             value, low, high = (format(100 * number, form) for number in cell)
             return value, f"({low}, {high})"
