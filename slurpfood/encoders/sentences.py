@@ -1,0 +1,95 @@
+"""A sentence encoder as a front end: the bytes of a text in, one unit vector out."""
+
+import unicodedata
+from collections import defaultdict
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, Self
+
+import torch
+import torch.nn.functional as F
+from tokenizers import Tokenizer
+from torch import Tensor
+from transformers import AutoConfig, AutoModel
+
+from slurpfood.encoders.text import TOKENIZER_FILE, TextModel, read_tokenizer, to_text
+from slurpfood.encoders.transformer import architecture
+from slurpfood.hub import load_pretrained, model_folder
+from slurpfood_prep.errors import InputError
+from slurpfood_prep.files import read_json
+
+POOLINGS = {"pooling_mode_mean_tokens": "mean", "pooling_mode_cls_token": "first"}
+SPARE_POSITIONS = 2  # RoBERTa and MPNet keep their first two for padding
+
+
+def as_spoken(text: str) -> str:
+    """Drop case and punctuation, in which transcripts and recognisers differ.
+
+    Examples
+    --------
+    >>> as_spoken(" What’s on the to-do list, Olly?")
+    "what's on the to do list olly"
+    """
+    text = unicodedata.normalize("NFKC", text).lower().replace("’", "'")
+    kept = (c if c == "'" or not unicodedata.category(c).startswith("P") else " " for c in text)
+    return " ".join("".join(kept).split())
+
+
+class SentenceEncoder(TextModel):
+    """A sentence-transformers model that takes the mean of its tokens, or the first of them."""
+
+    def __init__(self, model: Any, tokenizer: Tokenizer, pooling: str) -> None:
+        model.pooler = None
+        super().__init__(model, tokenizer)
+        tokenizer.no_padding()
+        tokenizer.enable_truncation(model.config.max_position_embeddings - SPARE_POSITIONS)
+        self.pooling = pooling
+        self.width = model.config.hidden_size
+
+    @classmethod
+    def from_source(cls, source: str | Path) -> Self:
+        """Load a model by its hub name or folder."""
+        folder = model_folder(source, needs=TOKENIZER_FILE)
+        pooling = _pooling(folder, source)
+        model = load_pretrained(AutoModel, folder, unused="pooler")
+        return cls(model, read_tokenizer(folder), pooling)
+
+    @classmethod
+    def rebuild(cls, settings: dict[str, Any], folder: Path) -> Self:
+        model = AutoModel.from_config(AutoConfig.for_model(**architecture(settings["config"])))
+        return cls(model, read_tokenizer(folder), settings["pooling"])
+
+    def settings(self) -> dict[str, Any]:
+        return super().settings() | {"pooling": self.pooling}
+
+    def tokens(self, text: str) -> list[int]:
+        return self.tokenizer.encode(text).ids
+
+    def front_end_batch(self, clips: Sequence[Tensor]) -> list[Tensor]:
+        # Only texts of equal length share a batch, so none is padded.
+        tokens = [self.tokens(to_text(text)) for text in clips]
+        by_length = defaultdict(list)
+        for index, ids in enumerate(tokens):
+            by_length[len(ids)].append(index)
+        vectors: dict[int, Tensor] = {}
+        for indices in by_length.values():
+            ids = torch.tensor([tokens[index] for index in indices], device=self.device)
+            states = self.working_model()(input_ids=ids).last_hidden_state.float()
+            pooled = states.mean(1) if self.pooling == "mean" else states[:, 0]
+            vectors.update(zip(indices, F.normalize(pooled).split(1), strict=True))
+        return [vectors[index] for index in range(len(clips))]
+
+
+def _pooling(folder: Path, source: str | Path) -> str:
+    if not (folder / "modules.json").is_file():
+        raise InputError(f"{source} is not a sentence-transformers model: it has no modules.json")
+    steps = {
+        step["type"].split(".")[-1]: step["path"] for step in read_json(folder / "modules.json")
+    }
+    if set(steps) - {"Normalize"} != {"Transformer", "Pooling"}:
+        raise InputError(f"{source} must be a Transformer and a Pooling, not {', '.join(steps)}")
+    modes = read_json(folder / steps["Pooling"] / "config.json")
+    chosen = [mode for mode, used in modes.items() if mode.startswith("pooling_mode") and used]
+    if len(chosen) != 1 or chosen[0] not in POOLINGS:
+        raise InputError(f"{source} must pool by one of {', '.join(POOLINGS)}, not {chosen}")
+    return POOLINGS[chosen[0]]
