@@ -1,0 +1,305 @@
+import base64
+import io
+import json
+import re
+import shutil
+from html.parser import HTMLParser
+
+import numpy as np
+import pandas as pd
+import pytest
+import soundfile
+from markdown_it import MarkdownIt
+from typer.testing import CliRunner
+
+from slurpfood.cli import app
+from slurpfood.report.page import write_report
+from slurpfood.report.table import Table
+from slurpfood.statistics import Estimate
+from slurpfood_prep.errors import InputError
+from slurpfood_prep.files import read_json, write_json
+from slurpfood_prep.manifest import write_manifest
+from slurpfood_prep.tables import read_table, write_table
+
+ROWS = 200
+MARKUP = [
+    "<script>alert(1)</script>",
+    '=HYPERLINK("x")',
+    r"\input{x} 50% $a_b$ & #1 ~^",
+    "[a](b) | *c* _d_ `e` &amp;",
+]
+
+
+def manifest_of(prefix="clip", scenarios=("alarm", "play"), **columns):
+    table = pd.DataFrame({"ID": [f"{prefix}{row:03}" for row in range(ROWS)], "duration": 1.0})
+    table["wav"] = "/absent/" + table["ID"]
+    table["sentence_id"] = table.index // 2
+    table["scenario"] = [scenarios[sentence % len(scenarios)] for sentence in table["sentence_id"]]
+    table["intent"] = table["scenario"] + "_query"
+    table["transcript"] = "sentence " + table["sentence_id"].astype(str)
+    return table.assign(**columns)
+
+
+def make_run(folder, right, split="oov", manifest=None, published=False, **settings):
+    """A run that gets its first `right` rows right; a dict of such counts makes several tests."""
+    counts = right if isinstance(right, dict) else {"test": right}
+    for test, count in counts.items():
+        rows = manifest_of(test) if manifest is None else manifest
+        write_manifest(rows, folder / "manifests" / f"{test}.csv")
+        said = rows["scenario"].where(rows.index < count, "news")
+        answers = {"ID": rows["ID"], "label": rows["scenario"], "prediction": said}
+        table = pd.DataFrame(answers).assign(confidence=rows.index / ROWS)
+        write_table(table, folder / f"predictions_{test}.csv")
+    description = {"format": 1, "name": split, "published": published}
+    description["control"] = "non_oov" if split == "oov" else None
+    write_json(description, folder / "manifests" / "split.json")
+    results = {
+        "format": 1,
+        "split": description,
+        "tests": {test: {} for test in counts},
+        "history": [{"epoch": 1, "train_loss": 1.0, "dev_loss": np.nan, "dev_accuracy": 0.5}],
+        "settings": {"encoder": "wavlm", "seed": 1, "output_folder": str(folder), **settings},
+    }
+    write_json(results, folder / "results.json")
+
+
+def table(folder, name):
+    return pd.read_csv(folder / "report_tables" / f"{name}.csv", index_col=0)
+
+
+def page_of(folder):
+    return (folder / "report.html").read_text("utf-8")
+
+
+class Parsed(HTMLParser):
+    def __init__(self, html):
+        super().__init__()
+        self.tags, self.texts = [], []
+        self.feed(html)
+
+    def handle_starttag(self, tag, attributes):
+        self.tags.append((tag, dict(attributes)))
+
+    def handle_data(self, text):
+        self.texts.append(text.strip())
+
+
+def slurpfood(*arguments):
+    return CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False).stdout
+
+
+def test_gaps_and_differences_are_those_of_the_predictions(tmp_path):
+    for seed in (1, 2):
+        for loss, control, shifted in [("topk", 180, 140), ("nll", 180, 100)]:
+            for split, right in [("non_oov", control), ("oov", shifted)]:
+                folder = tmp_path / f"{split}{right}{loss}{seed}"
+                make_run(folder, right + 2 * seed, split, loss=loss, seed=seed)
+    assert "wavlm, topk" in slurpfood("report", tmp_path)
+
+    scores = table(tmp_path, "oov_scores")
+    assert scores.loc["wavlm", ["non_oov", "oov", "Gap", "Seeds"]].tolist() == [91.5, 51.5, 40, 2]
+    assert 25 < scores.loc["wavlm", "Gap low"] < 35
+    topk = table(tmp_path, "oov_differences").loc["wavlm, topk"]
+    assert topk[["non_oov", "oov", "Gap", "On oov"]].tolist() == [0, 20, -20, "better"]
+
+    slurpfood("report", tmp_path, "--baseline", "wavlm, topk")
+    assert table(tmp_path, "oov_differences").loc["wavlm", "On oov"] == "worse"
+    with pytest.raises(InputError, match=r"No system is named 'best'(?s:.*)wavlm, topk"):
+        write_report(tmp_path, "best")
+
+
+def test_a_small_gain_or_a_single_seed_is_not_called_simply_better(tmp_path):
+    for name, right in [("a", 100), ("b", 102), ("c", 150)]:
+        make_run(tmp_path / name, right, encoder=name)
+    write_report(tmp_path)
+    verdicts = table(tmp_path, "oov_differences")["On oov"]
+    assert verdicts.tolist() == ["no clear difference", "better, on one seed"]
+
+
+def test_the_microphone_gap_is_between_two_tests_of_one_run(tmp_path):
+    make_run(tmp_path / "run", {"test_headset": 180, "test_other": 120}, "mic")
+    write_report(tmp_path)
+    assert table(tmp_path, "gap").loc["wavlm", "mic other"] == 30
+
+
+@pytest.mark.parametrize(
+    "other",
+    [manifest_of("other"), manifest_of(duration=2.0), manifest_of(scenarios=("play", "alarm"))],
+    ids=["recordings", "audio", "labels"],
+)
+def test_runs_on_different_test_sets_are_never_compared(tmp_path, other):
+    make_run(tmp_path / "a", 100, manifest=manifest_of())
+    make_run(tmp_path / "b", 150, manifest=other, loss="topk")
+    make_run(tmp_path / "c", 180, "non_oov", manifest=other)
+    overview = write_report(tmp_path)
+    assert [one.title for one in overview] == ["Accuracy"]
+    assert {"oov (test set 1)", "oov (test set 2)"} < set(overview[0].header)
+
+
+def test_only_runs_that_differ_in_seed_alone_are_pooled(tmp_path, caplog):
+    make_run(tmp_path / "a", 100, lr=0.1)
+    make_run(tmp_path / "b", 120, lr=0.2, seed=2)
+    make_run(tmp_path / "c", 140, lr=0.2, seed=3)
+    write_manifest(manifest_of("more"), tmp_path / "c" / "manifests" / "train.csv")
+    shutil.copytree(tmp_path / "a", tmp_path / "copy")
+    write_report(tmp_path)
+    assert table(tmp_path, "oov_scores")["Seeds"].to_dict() == {
+        "wavlm, lr=0.1": 1,
+        "wavlm, lr=0.2, training set 1": 1,
+        "wavlm, lr=0.2, training set 2": 1,
+    }
+    assert "copy: repeats" in caplog.text
+
+
+@pytest.mark.parametrize("published", [True, False])
+def test_the_papers_figures_stand_only_beside_its_lists(tmp_path, published):
+    make_run(tmp_path / "a", 100, published=published)
+    make_run(tmp_path / "b", 180, "non_oov", published=published)
+    write_report(tmp_path)
+    assert table(tmp_path, "gap")["oov"].get("Paper: WavLM") == (32.9 if published else None)
+    assert ("Paper" in page_of(tmp_path)) == published
+
+
+def test_errors_are_broken_down_and_mistakes_can_be_heard(tmp_path):
+    soundfile.write(tmp_path / "tone.wav", np.sin(np.arange(16_000) / 5), 16_000)
+    make_run(tmp_path / "run", 102, manifest=manifest_of(wav=str(tmp_path / "tone.wav")))
+    write_manifest(manifest_of("train", ["alarm"]), tmp_path / "run" / "manifests" / "train.csv")
+    write_report(tmp_path)
+
+    by_class = table(tmp_path, "oov_accuracy_by_scenario")["wavlm"]
+    assert by_class.to_dict() == {"alarm": 52, "play": 50}
+    held_out = table(tmp_path, "oov_accuracy_by_held_out_intent")["wavlm"]
+    assert held_out.to_dict() == {"play_query": 50}
+    confusions = table(tmp_path, "oov_confusions_of_wavlm")
+    assert confusions.loc["alarm"].to_dict() == {"alarm": 52, "play": 0, "news": 48}
+    mistakes = table(tmp_path, "oov_most_confident_mistakes_of_wavlm")
+    assert mistakes.index.tolist() == [f"sentence {number}" for number in range(99, 94, -1)]
+
+    page = page_of(tmp_path)
+    (clip,) = json.loads(re.search(r"const clips = (.*);", page)[1])
+    assert soundfile.info(io.BytesIO(base64.b64decode(clip))).duration == pytest.approx(1, abs=0.1)
+    assert page.count('data-clip="0"') == 5
+    links = [a.get("href") or a.get("src") or "#" for _, a in Parsed(page).tags]
+    assert all(link.startswith(("#", "data:")) for link in links)
+
+
+def test_labels_transcripts_and_names_stay_text_in_the_page_and_csv(tmp_path):
+    manifest = manifest_of(scenarios=MARKUP, transcript=MARKUP[0])
+    make_run(tmp_path / "run", 100, '"><img src=x>', manifest, encoder="<b onclick=x>")
+    write_report(tmp_path)
+    page = Parsed(page_of(tmp_path))
+    tags = [tag for tag, _ in page.tags]
+    assert (tags.count("script"), tags.count("img"), tags.count("b")) == (1, 0, 1)
+    assert set(MARKUP) < set(page.texts)
+
+    path = tmp_path / "report_tables" / "img_src_x_accuracy_by_scenario.csv"
+    assert "'" + MARKUP[1] in pd.read_csv(path)["Class"].tolist()
+    assert read_table(path)["Class"].tolist() == sorted(MARKUP)
+
+
+def test_text_stays_text_in_markdown_and_latex(tmp_path):
+    rows = [[text, Estimate(-0.01, -0.02, 0.0)] for text in [*MARKUP, "two\nlines"]]
+    _, markdown, latex = Table("T", ["a|b", "c"], rows).save(tmp_path, "table")
+    html = Parsed(MarkdownIt().enable("table").render(markdown.read_text()))
+    assert {*MARKUP, "a|b", "two lines"} < set(html.texts)
+    escaped = r"\textbackslash{}input\{x\} 50\% \$a\_b\$ \& \#1 \textasciitilde{}\textasciicircum{}"
+    assert escaped + r" & $-$1.0 ($-$2.0, 0.0) \\" in latex.read_text()
+    assert "\n{[}a{]}" in latex.read_text()  # after \\, LaTeX would read [a] as a length
+
+
+def test_k_shot_grids_are_compared_cell_by_cell(tmp_path):
+    for encoder, gain in [("a", 0), ("b", 2)]:
+        draws = [
+            (speakers, 1, repeat, name, speakers + number + gain, 10)
+            for speakers in (1, 3)
+            for repeat in (0, 1)
+            for number, name in enumerate("xyz")
+        ]
+        columns = ["speakers", "shots", "repeat", "test_speaker", "correct", "n"]
+        write_table(pd.DataFrame(draws, None, columns), tmp_path / encoder / "speaker_accuracy.csv")
+        corpus = {"name": "toy", "intents": ["on", "off"]}
+        corpus |= {"train_speakers": list("uvw"), "test_speakers": list("xyz")}
+        results = {"format": 1, "cells": [], "corpus": corpus, "settings": {"encoder": encoder}}
+        write_json(results, tmp_path / encoder / "results.json")
+    write_report(tmp_path)
+    assert table(tmp_path, "toy_2_intents_a")["k = 1"].to_dict() == {"S = 1": 20, "S = 3": 40}
+    assert table(tmp_path, "toy_2_intents_b_minus_a")["k = 1"].tolist() == [20, 20]
+
+
+def test_damaged_and_newer_runs_are_named_and_left_out(tmp_path):
+    for seed, name in enumerate(["good", "cut", "newer", "broken"]):
+        make_run(tmp_path / name, 100, seed=seed)
+    cut = tmp_path / "cut" / "predictions_test.csv"
+    write_table(read_table(cut)[:50], cut)
+    write_json({"format": 2}, tmp_path / "newer" / "results.json")
+    (tmp_path / "broken" / "results.json").write_text("{")
+    write_report(tmp_path)
+    assert table(tmp_path, "runs").index.tolist() == ["good"]
+    for cause in ["does not hold each row", "A newer slurpfood", "cannot be read as JSON"]:
+        assert cause in page_of(tmp_path)
+    with pytest.raises(InputError, match=r"holds no finished run(?s:.*)A newer slurpfood"):
+        write_report(tmp_path / "newer")
+
+
+def test_a_new_report_removes_its_old_tables_and_nothing_else(tmp_path):
+    make_run(tmp_path / "a", 100)
+    make_run(tmp_path / "b", 120, loss="topk")
+    write_report(tmp_path)
+    (tmp_path / "report_tables" / "mine.tex").write_text("mine")
+    shutil.rmtree(tmp_path / "b")
+    write_report(tmp_path)
+    assert not (tmp_path / "report_tables" / "difference.csv").exists()
+    assert (tmp_path / "report_tables" / "mine.tex").read_text() == "mine"
+
+
+@pytest.fixture
+def outside(tmp_path):
+    """A run of ours, and a function that scores another toolkit's rows beside it."""
+    make_run(tmp_path / "runs" / "ours", 100, manifest=manifest_of())
+
+    def score(rows, *options):
+        rows.to_csv(tmp_path / "theirs.csv", sep=";", index=False)
+        manifest = tmp_path / "runs" / "ours" / "manifests" / "test.csv"
+        arguments = [tmp_path / "theirs.csv", manifest, "--report_folder", tmp_path / "runs"]
+        return json.loads(slurpfood("score", *arguments, *options))
+
+    return score
+
+
+def perfect(target="scenario"):
+    return manifest_of()[["ID", target]].set_axis(["id", "Prediction"], axis=1)
+
+
+def test_outside_predictions_are_scored_and_compared(tmp_path, outside):
+    rows = perfect()[::-1]
+    rows["Prediction"] = rows["Prediction"].str.upper()
+    assert outside(rows)["accuracy"] == 1
+    assert outside(rows, "--seed", 2)["target"] == "scenario"
+    assert outside(perfect("intent"), "--system", "intents")["target"] == "intent"
+    write_report(tmp_path / "runs")
+    differences = table(tmp_path / "runs", "oov_differences")
+    assert differences["oov"].to_dict() == {"theirs": 50}
+    assert table(tmp_path / "runs", "oov_scores").loc["theirs", "Seeds"] == 2
+
+
+def test_outside_predictions_do_not_replace_earlier_ones(tmp_path, outside):
+    assert outside(perfect()) == outside(perfect())
+    with pytest.raises(InputError, match="holds other predictions"):
+        outside(perfect().assign(Prediction="alarm"))
+    (results,) = (tmp_path / "runs" / "outside").rglob("results.json")
+    assert read_json(results)["tests"]["test"]["accuracy"] == 1
+
+
+@pytest.mark.parametrize(
+    ("rows", "message"),
+    [
+        (perfect()[1:], "no row for 1 of the manifest's 200 IDs:\n  clip000"),
+        (pd.concat([perfect(), perfect()[:1]]), "several predictions for:\n  clip000"),
+        (perfect().assign(id=range(ROWS)), "none of the manifest's IDs"),
+        (pd.concat([perfect(), perfect()[:1].assign(id="new")]), "manifest lacks:\n  new"),
+        (perfect().assign(Prediction=3), "no prediction is a scenario or an intent"),
+    ],
+)
+def test_outside_predictions_that_do_not_fit_are_refused(outside, rows, message):
+    with pytest.raises(InputError, match=message):
+        outside(rows)

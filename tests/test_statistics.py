@@ -1,0 +1,118 @@
+import runpy
+import subprocess
+import sys
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy import stats
+from sklearn.metrics import f1_score
+
+from slurpfood.paths import ROOT
+from slurpfood.statistics import (
+    accuracy_interval,
+    difference_interval,
+    mean_interval,
+    score,
+    sentences_of,
+)
+
+classes = st.sampled_from(["007", "7", "NA", "खोलो"])
+answers = st.lists(
+    st.tuples(st.integers(0, 8), st.integers(0, 8), classes, classes), min_size=1, max_size=40
+)
+
+
+def table_of(rows, columns):
+    table = pd.DataFrame(rows, columns=["first", "second", "label", "prediction"]).astype(str)
+    named = table.rename(columns=dict(zip(["first", "second"], columns, strict=False)))
+    return named.assign(ID=[str(row) for row in range(len(rows))])
+
+
+def scored(table):
+    return score(table, table["label"], table["prediction"])
+
+
+def width(estimate):
+    return estimate.high - estimate.low
+
+
+@given(answers)
+def test_scores_equal_scikit_learns_and_lie_in_their_interval(rows):
+    table = table_of(rows, ["sentence_id"])
+    result = scored(table)
+    for key, average in [("accuracy", "micro"), ("macro_f1", "macro")]:
+        expected = f1_score(table["label"], table["prediction"], average=average)
+        assert result[key] == pytest.approx(expected)
+    low, high = result["ci95"]
+    assert 0 <= low <= result["accuracy"] <= high <= 1
+    assert low < high
+
+
+@given(
+    answers,
+    st.sampled_from([["sentence_id"], ["transcript"], ["wav"], ["sentence_id", "sentence_id_2"]]),
+)
+def test_copying_every_recording_or_reversing_the_rows_leaves_the_interval(rows, columns):
+    once = scored(table_of(rows, columns))["ci95"]
+    assert scored(table_of(rows * 3, columns))["ci95"] == pytest.approx(once, abs=1e-4)
+    assert scored(table_of(rows[::-1], columns))["ci95"] == pytest.approx(once, abs=1e-4)
+
+
+def test_a_row_without_a_sentence_id_falls_back_on_its_transcript_then_its_recording():
+    manifest = pd.DataFrame(
+        {
+            "ID": list("abcde"),
+            "wav": list("abcde"),
+            "transcript": ["stop", "go", "go", "", ""],
+            "sentence_id": ["1", "", "", "", ""],
+        }
+    )
+    assert pd.factorize(sentences_of(manifest)[:, 0])[0].tolist() == [0, 1, 1, 2, 3]
+
+
+def test_independent_values_get_students_interval():
+    values = np.random.default_rng(0).normal(size=12)
+    expected = stats.ttest_1samp(values, 0).confidence_interval()
+    assert width(mean_interval(values, range(12))) == pytest.approx(width(expected), rel=0.08)
+
+
+def test_the_second_member_of_a_pair_is_resampled_too():
+    first, second = np.arange(1000), 1000 + np.arange(1000) % 10
+    correct = second % 2 == 0
+    both = accuracy_interval(correct, np.stack([first, second], axis=1))
+    assert width(both) > 5 * width(accuracy_interval(correct, first))
+
+
+def test_seeds_that_disagree_widen_the_interval():
+    ease = np.linspace(0, 1, 500)
+    agreeing = np.stack([ease < 0.7] * 3)
+    disagreeing = np.stack([ease < limit for limit in (0.6, 0.7, 0.8)])
+    intervals = [accuracy_interval(correct, range(500)) for correct in (agreeing, disagreeing)]
+    assert width(intervals[1]) > 3 * width(intervals[0])
+
+
+def test_pairing_finds_a_gain_that_separate_intervals_would_hide():
+    ease, sentences = np.linspace(0, 1, 300), range(300)
+    better, worse = ease < 0.74, ease < 0.7
+    assert accuracy_interval(better, sentences).low < accuracy_interval(worse, sentences).high
+    assert difference_interval(better, worse, sentences).low > 0
+
+
+def test_one_group_proves_nothing():
+    assert accuracy_interval([True, True], ["a", "a"]) == (1, 0, 1)
+    assert mean_interval([1.0, 3.0], ["a", "a"]) == (2, -np.inf, np.inf)
+
+
+def test_intervals_cover_the_truth_where_resampling_rows_does_not():
+    simulation = runpy.run_path(str(ROOT / "benchmarks" / "interval_coverage.py"))
+    coverage, trials = simulation["coverage"], simulation["TRIALS"]
+    assert 0.93 <= coverage(trials["Gap of 30 points, two seeds"], 1000) <= 0.97
+    assert coverage(trials["For contrast: resampling rows"], 100) < 0.8
+
+
+def test_importing_statistics_loads_no_heavy_library():
+    code = "import sys, slurpfood.statistics; print({'torch', 'pandas', 'scipy'} & {*sys.modules})"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
