@@ -14,6 +14,7 @@ from slurpfood_prep.tables import column_key, read_numbered_table, write_table
 
 SECOND = "_2"  # ends the name of each column that describes a pair's second recording
 AUDIO_COLUMNS = ("wav", "wav_2")
+ATOM_COLUMNS = ("scenario", "action", "object", "location")  # SLURP's and FSC's parts of intents
 LABEL_COLUMNS = ("scenario", "action", "intent", "action_2", "intent_2")
 
 
@@ -85,6 +86,10 @@ def members(table: pd.DataFrame, column: str) -> pd.Series:
     ['set', 'query']
     """
     return pd.concat([table[name] for name in (column, column + SECOND) if name in table])
+
+
+def atom_columns(table: pd.DataFrame) -> list[str]:
+    return [name for name in ATOM_COLUMNS if name in table]
 
 
 def _in_order(table: pd.DataFrame) -> pd.DataFrame:

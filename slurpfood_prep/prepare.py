@@ -1,15 +1,19 @@
-"""SLURPFOOD's splits of SLURP, written as manifests."""
+"""SLURPFOOD's splits of SLURP, or of any corpus in its layout, written as manifests."""
 
 from pathlib import Path
+
+import numpy as np
+import pandas as pd
 
 from slurpfood_prep import published
 from slurpfood_prep.errors import InputError
 from slurpfood_prep.manifest import with_durations
 from slurpfood_prep.slurp import fetch_slurp, read_slurp
 from slurpfood_prep.split_folder import write_split
-from slurpfood_prep.splits import SUBSETS, mic, oov
+from slurpfood_prep.splits import CONTROLS, DIVERGENCE, SUBSETS, Split, cg, double_action, mic, oov
+from slurpfood_prep.splits.sampling import without_leaks
 
-SPLITS = ("original", "oov", "non_oov", "mic")
+SPLITS = ("original", "oov", "non_oov", "cg", "non_cg", "da_cg", "da_non_cg", "mic")
 
 
 def prepare_split(
@@ -21,26 +25,80 @@ def prepare_split(
     lists: str = "published",
     lists_folder: Path | str | None = None,
     seed: int = 1234,
+    divergence: float = DIVERGENCE,
     max_pairs: int | None = None,
 ) -> list[str]:
-    """Write one split's manifests, and return a line for each unreadable recording."""
+    """Write one split's manifests and split.json, after fetching SLURP if it is missing.
+
+    Parameters
+    ----------
+    split
+        One of `SPLITS`.
+    audio
+        If false, annotations are enough and every duration is 0.
+    lists, lists_folder
+        For CG and double action: "published", downloaded or from this folder, or "generated".
+    seed
+        Picks the rows of generated lists. A split and its control need the same one.
+    divergence
+        The compound divergence that generated CG lists aim for.
+    max_pairs
+        Caps the double-action training pairs. Dev shrinks in proportion; the test stays whole.
+
+    Returns
+    -------
+    list of str
+        One line for each recording that is missing or unreadable. Its rows are still written,
+        with a duration of 0, so that the caller can report these along with other problems.
+    """
     if split not in SPLITS:
         raise InputError(f"There is no split {split!r}. Choose from {', '.join(SPLITS)}.")
-    fetch_slurp(Path(data_folder), audio=audio)
-    corpus = read_slurp(Path(data_folder))
-    tables = {name: corpus[corpus["subset"] == name].drop(columns="subset") for name in SUBSETS}
-    if split == "mic":
-        tables = mic.headset_twins(tables)
-    elif split != "original":
-        tables = oov.hold_out(tables, published.OOV_INTENTS)[split == "non_oov"]
-    problems: list[str] = []
+    if lists not in ("published", "generated"):
+        raise InputError(f"lists is {lists!r}. Choose published or generated.")
+    data_folder = Path(data_folder).expanduser()
+    fetch_slurp(data_folder, audio=audio)
+    corpus = read_slurp(data_folder)
+
+    description: dict[str, object] = {"name": split, "control": CONTROLS.get(split)}
+    if split not in published.LISTS:
+        tables = _computed(split, corpus)
+        description["published"] = tuple(map(len, tables.values())) == published.SIZES[split]
+    elif lists == "published":
+        folder = Path(lists_folder).expanduser() if lists_folder else None
+        tables, description["published"] = published.listed_split(split, corpus, folder)
+    else:
+        tables = _generated(split, corpus, seed, divergence)
+        description |= {"published": False, "seed": seed}
+    if max_pairs is not None and "wav_2" in tables["train"] and max_pairs < len(tables["train"]):
+        tables = double_action.cap_pairs(tables, max_pairs, np.random.default_rng(seed))
+        description |= {"published": False, "seed": seed}
+
+    problems = []
     for name in tables if audio else ():
         tables[name], unreadable = with_durations(tables[name])
         problems += unreadable
-    description = {
-        "name": split,
-        "control": "non_oov" if split == "oov" else None,
-        "published": tuple(map(len, tables.values())) == published.SIZES[split],
-    }
-    write_split(tables, Path(output_folder), description)
+    write_split(tables, Path(output_folder).expanduser(), description)
     return problems
+
+
+def _official(corpus: pd.DataFrame) -> Split:
+    return {name: corpus[corpus["subset"] == name].drop(columns="subset") for name in SUBSETS}
+
+
+def _computed(split: str, corpus: pd.DataFrame) -> Split:
+    if split == "original":
+        return _official(corpus)
+    if split == "mic":
+        return mic.headset_twins(_official(corpus))
+    shifted, control = oov.hold_out(_official(corpus), published.OOV_INTENTS)
+    return shifted if split in CONTROLS else control
+
+
+def _generated(split: str, corpus: pd.DataFrame, seed: int, divergence: float) -> Split:
+    random = np.random.default_rng(seed)
+    if split.startswith("da_"):
+        shifted, control = double_action.hold_out_pairings(without_leaks(_official(corpus)), random)
+    else:
+        pooled = corpus.drop(columns="subset")
+        shifted, control = cg.recombine(pooled, ["scenario", "action"], random, divergence)
+    return shifted if split in CONTROLS else control

@@ -3,6 +3,8 @@
 import typer
 
 from slurpfood.cli.report import report, score
+from slurpfood.cli.splits import audit, prepare, split
+from slurpfood.cli.train import PASS_THROUGH, train
 from slurpfood.console import plain_errors
 
 app = typer.Typer(
@@ -11,6 +13,10 @@ app = typer.Typer(
     no_args_is_help=True,
     pretty_exceptions_enable=False,
 )
+app.command(context_settings=PASS_THROUGH)(train)
+app.command()(prepare)
+app.command()(split)
+app.command()(audit)
 app.command()(report)
 app.command()(score)
 

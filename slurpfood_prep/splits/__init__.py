@@ -1,7 +1,12 @@
 """Splitters: pure functions of a table of recordings and a seed."""
 
-import pandas as pd
+from typing import TYPE_CHECKING, TypeAlias
+
+if TYPE_CHECKING:  # the command line reads the defaults below, and must start fast
+    import pandas as pd
 
 # The rows of each manifest, by its name: "train", "dev" and one or more that begin with "test".
-Split = dict[str, pd.DataFrame]
+Split: TypeAlias = dict[str, "pd.DataFrame"]
 SUBSETS = ("train", "dev", "test")
+CONTROLS = {"oov": "non_oov", "cg": "non_cg", "da_cg": "da_non_cg", "speaker": "non_speaker"}
+DIVERGENCE = 0.72  # of compounds, between the training and test sets of a generated CG split

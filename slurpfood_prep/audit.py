@@ -1,0 +1,100 @@
+"""What a split really holds: its sizes, how far its labels shift, and what leaks across it."""
+
+from dataclasses import dataclass
+from itertools import combinations, product
+from pathlib import Path
+
+import pandas as pd
+
+from slurpfood_prep.manifest import SECOND, atom_columns, members
+from slurpfood_prep.sentences import wording
+from slurpfood_prep.similarity import ATOM_ALPHA, COMPOUND_ALPHA, class_similarity
+from slurpfood_prep.split_folder import read_description, read_split
+from slurpfood_prep.splits import Split
+
+LEAK_COLUMNS = {
+    "recording": "wav",
+    "sentence": "sentence_id",
+    "text": "transcript",
+    "speaker": "speaker",
+}
+
+
+@dataclass(frozen=True)
+class Audit:
+    """Three tables.
+
+    Attributes
+    ----------
+    sizes
+        For each manifest: `rows`, distinct `recordings`, `hours` and the classes of each label.
+    overlaps
+        By (label, first, second) manifest: the classes `shared` and their Chernoff `similarity`.
+    leaks
+        By (kind, first, second): the values `shared`, and the `rows` of the second that have one.
+    """
+
+    sizes: pd.DataFrame
+    overlaps: pd.DataFrame
+    leaks: pd.DataFrame
+
+
+def audit_folder(folder: Path) -> Audit:
+    split = read_split(folder)
+    return audit(split, read_description(folder).get("atoms") or atom_columns(split["train"]))
+
+
+def audit(split: Split, atoms: list[str]) -> Audit:
+    """Audit a split whose intents are made of the columns `atoms`."""
+    alphas = dict.fromkeys(atoms, ATOM_ALPHA) | {"intent": COMPOUND_ALPHA}
+    labels = {
+        label: {name: _classes(table, label) for name, table in split.items()}
+        for label in alphas
+        if all(label in table for table in split.values())
+    }
+    sizes = {
+        name: {
+            "rows": len(table),
+            "recordings": members(table, "wav").nunique(),
+            "hours": table["duration"].sum() / 3600,
+            **{label: classes[name].nunique() for label, classes in labels.items()},
+        }
+        for name, table in split.items()
+    }
+    tests = [name for name in split if name.startswith("test")]
+    overlaps = [
+        (
+            *(label, first, second),
+            len(set(classes[first].unique()) & set(classes[second].unique())),
+            class_similarity(classes[first], classes[second], alphas[label]),
+        )
+        for label, classes in labels.items()
+        for first, second in product(("train", "dev"), tests)
+    ]
+    columns = ["label", "first", "second", "shared", "similarity"]
+    return Audit(
+        sizes=pd.DataFrame.from_dict(sizes, orient="index"),
+        overlaps=pd.DataFrame(overlaps, columns=columns).set_index(columns[:3]),
+        leaks=_leaks(split),
+    )
+
+
+def _classes(table: pd.DataFrame, label: str) -> pd.Series:
+    """As in the paper, a pair has two actions, one scenario, and its two intents as one class."""
+    if label == "intent" and label + SECOND in table:
+        return table[label] + "+" + table[label + SECOND]
+    return members(table, label)
+
+
+def _leaks(split: Split) -> pd.DataFrame:
+    leaks = []
+    for kind, column in LEAK_COLUMNS.items():
+        known = {name: members(table, column) for name, table in split.items() if column in table}
+        if kind == "text":
+            known = {name: wording(values) for name, values in known.items()}
+        for first, second in combinations(known, 2):
+            if not first.startswith("test"):  # two tests may well share their sentences
+                leaked = known[second][known[second].isin(known[first]) & (known[second] != "")]
+                leaks.append((kind, first, second, leaked.nunique(), leaked.index.nunique()))
+    columns = ["kind", "first", "second", "shared", "rows"]
+    return pd.DataFrame(leaks, columns=columns).set_index(columns[:3])

@@ -1,0 +1,30 @@
+"""An audit as text, laid out like Table 1 of the paper."""
+
+import pandas as pd
+
+from slurpfood_prep.audit import LEAK_COLUMNS, Audit
+
+
+def format_audit(audit: Audit) -> str:
+    sizes = audit.sizes if audit.sizes["hours"].any() else audit.sizes.drop(columns="hours")
+    overlaps = [f"{shared} ({alike:.3f})" for shared, alike in audit.overlaps.itertuples(False)]
+    leaks = [f"{shared} ({rows})" for shared, rows in audit.leaks.itertuples(False)]
+    sections = {
+        "Sizes, and classes of each label": sizes.to_string(float_format="{:.2f}".format),
+        "Classes shared (Chernoff similarity)": _grid(overlaps, audit.overlaps.index),
+        "Leaks: values on both sides (rows affected on the second)": _grid(
+            leaks, audit.leaks.index
+        ),
+    }
+    text = "\n\n".join(f"{heading}\n{table}" for heading, table in sections.items())
+    checked = audit.leaks.index.get_level_values("kind")
+    unchecked = [column for kind, column in LEAK_COLUMNS.items() if kind not in checked]
+    return text + (f"\nNot checked, for lack of a column: {', '.join(unchecked)}" * bool(unchecked))
+
+
+def _grid(cells: list[str], index: pd.Index) -> str:
+    """A row for each label or kind of leak, and a column for each pair of manifests."""
+    rows: dict[str, dict[str, str]] = {}
+    for (row, first, second), cell in zip(index, cells, strict=True):
+        rows.setdefault(row, {})[f"{first}-{second}"] = cell
+    return pd.DataFrame.from_dict(rows, orient="index").fillna("-").to_string() if rows else "none"
