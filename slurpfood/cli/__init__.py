@@ -4,6 +4,7 @@ import typer
 
 from slurpfood.cli.report import report, score
 from slurpfood.cli.splits import audit, prepare, split
+from slurpfood.cli.sweep import sweep
 from slurpfood.cli.train import PASS_THROUGH, train
 from slurpfood.console import plain_errors
 
@@ -17,6 +18,7 @@ app.command(context_settings=PASS_THROUGH)(train)
 app.command()(prepare)
 app.command()(split)
 app.command()(audit)
+app.command(context_settings=PASS_THROUGH)(sweep)
 app.command()(report)
 app.command()(score)
 

@@ -3,9 +3,10 @@
 from collections.abc import Mapping, Sequence
 
 import numpy as np
+import pandas as pd
 
 from slurpfood.report import paper
-from slurpfood.report.comparisons import Comparison
+from slurpfood.report.comparisons import Comparison, Condition
 from slurpfood.report.table import Cell, Table
 from slurpfood.statistics import Estimate, macro_f1
 
@@ -45,8 +46,9 @@ def scores(comparison: Comparison) -> Table:
             for system, seeds in one.predictions.items()
         }
         columns.append((f"Macro F1, {one.title}", means))
+    columns.append((f"Dev, {comparison.title}", _dev_accuracies(comparison.shifted)))
     columns.append(("Seeds", {system: _seeds(comparison, system) for system in comparison.systems}))
-    note = f"Accuracy, which is micro F1, and macro F1. {INTERVALS}"
+    note = f"Accuracy, which is micro F1, macro F1, and dev accuracy to choose settings by. {INTERVALS}"
     return _by_system(f"{comparison.title}: scores", columns, comparison.systems, note)
 
 
@@ -69,6 +71,17 @@ def _gaps(comparison: Comparison) -> dict[str, Estimate | float | None]:
     assert comparison.control
     ours = {system: comparison.gap(system) for system in comparison.systems}
     return {**ours, **paper.gaps(comparison.control, comparison.shifted)}
+
+
+def _dev_accuracies(condition: Condition) -> dict[str, float]:
+    """The mean over seeds at the epoch that was tested: what to choose settings by."""
+    best = [
+        (run.system, epoch["dev_accuracy"])
+        for run in condition.runs
+        for epoch in run.results.get("history", [])
+        if epoch["epoch"] == run.results.get("best_epoch")
+    ]
+    return pd.DataFrame(best, columns=["system", "dev"]).groupby("system")["dev"].mean().to_dict()
 
 
 def _seeds(comparison: Comparison, system: str) -> int:

@@ -8,8 +8,8 @@ from typing import Any, TypeVar
 from slurpfood.report.runs import Run
 from slurpfood_prep.errors import InputError
 
-# These say where things are kept or which rows were used. The rows themselves are compared.
-NOT_THE_SYSTEM = {"seed", "split", "manifests", "recipe", "lists", "num_workers"}
+CHOOSING_ROWS = {"split", "split_seed", "lists", "max_pairs", "manifests"}  # the rows are compared
+NOT_THE_SYSTEM = {"seed", "experiment", "cache_limit_gb", *CHOOSING_ROWS}  # nor is any folder
 
 Item = TypeVar("Item")
 

@@ -1,0 +1,116 @@
+"""A sweep's file: experiments by encoders by methods by seeds, expanded into checked runs."""
+
+import json
+import math
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import product
+from pathlib import Path
+from typing import Any, Self
+
+from slurpfood.experiment import Experiment
+from slurpfood.experiment import _find as find_yaml
+from slurpfood.paths import HPARAMS
+from slurpfood.sweep.run import PlannedRun
+from slurpfood.yaml_layers import NAMING_KEY, command_line_layer, read_layer
+from slurpfood_prep.errors import InputError, refuse
+
+# Each axis, and the setting that its entries give.
+AXES = {"experiments": "experiment", "encoders": "encoder", "methods": "method", "seeds": "seed"}
+KEYS = [*AXES, "settings", "slurm", "output_folder"]
+MOST_RUNS = 10_000
+
+Settings = dict[str, Any]
+
+
+@dataclass
+class Sweep:
+    folder: Path
+    runs: list[PlannedRun]
+    slurm: Settings
+
+    @classmethod
+    def from_arguments(cls, name: str, arguments: Sequence[str] = ()) -> Self:
+        """Read a sweep, by name or path, with the `--key=value` arguments that change it.
+
+        >>> sweep = Sweep.from_arguments("table2", ["--encoder=whisper", "--seeds=[1,2,3]"])
+        >>> len(sweep.runs), sweep.runs[0].name
+        (63, 'non_oov/whisper/baseline/seed_1')
+        """
+        path = find_yaml(name, HPARAMS / "sweeps", "sweep")
+        file, typed = read_layer(path), command_line_layer(arguments)
+        unknown = [str(key) for key in file if key not in KEYS]
+        refuse(f"{path} may hold only {', '.join(KEYS)}. These may belong under settings", unknown)
+        output = typed.pop("output_folder", file.get("output_folder", f"results/{path.stem}"))
+        folder = Path(str(output)).expanduser()
+        slurm = _settings(file.get("slurm"), f"{path}: slurm")
+        for key in [key for key in typed if key.startswith("slurm_")]:
+            slurm[key.removeprefix("slurm_")] = _settings({key: typed.pop(key)}, f"--{key}")[key]
+
+        axes = [_axis(axis, file, typed, path) for axis in AXES]
+        experiments, _, methods, _ = axes
+        if "" in experiments:
+            raise InputError(f"{path} needs a line such as `experiments: [non_oov, oov]`")
+        if (count := math.prod(map(len, axes))) > MOST_RUNS:
+            raise InputError(f"{path} makes {count:,} runs. The limit is {MOST_RUNS:,}.")
+        overridden = sorted({key for method in methods.values() for key in method} & {*typed})
+        refuse(f"The methods of {path} differ in these, so they cannot be set for all", overridden)
+
+        shared = _settings(file.get("settings"), f"{path}: settings")
+        runs = []
+        for entries in product(*(axis.items() for axis in axes)):
+            settings = shared | {key: value for _, own in entries for key, value in own.items()}
+            settings |= _settings(typed, "The command line")
+            runs.append(_plan([name for name, _ in entries], settings, folder, path))
+        return cls(folder, runs, slurm)
+
+
+def _axis(axis: str, file: Settings, typed: Settings, path: Path) -> dict[str, Settings]:
+    """An axis's entries by name. The command line's choice, taken out of `typed`, comes first."""
+    setting, listed = AXES[axis], file.get(axis)
+    described = {}
+    if isinstance(listed, dict):
+        described = {str(k): _settings(own, f"{path}: {k}") for k, own in listed.items()}
+    chosen = typed.pop(axis, typed.pop(setting, listed))
+    if not chosen and chosen != 0:
+        return {"": {}}
+
+    entries: dict[str, Settings] = {}
+    for value in chosen if isinstance(chosen, list | dict) else [chosen]:
+        name = Path(str(value)).name.removesuffix(".yaml").removesuffix(".yml")
+        if not re.fullmatch(r"\w[\w.+-]*", name) or name.casefold() in map(str.casefold, entries):
+            raise InputError(
+                f"{path}: {axis} need distinct names that suit a folder, not {value!r}"
+            )
+        if axis == "methods" and name not in described:
+            raise InputError(f"{path}: no method is described as `{name}: {{key: value}}`")
+        implied = {} if axis == "methods" else {setting: value}
+        entries[name] = implied | described.get(str(value), {})
+    return entries
+
+
+def _settings(mapping: Any, origin: str) -> Settings:
+    try:
+        return json.loads(json.dumps({**(mapping or {})}))
+    except TypeError:
+        raise InputError(f"{origin} must be plain values, as in {{key: value}}") from None
+
+
+def _plan(names: list[str], settings: Settings, folder: Path, path: Path) -> PlannedRun:
+    experiment_name, encoder, method, seed = names
+    for key in {"experiment", "encoder"} & {*settings}:
+        if (beside := path.parent / str(settings[key])).is_file():
+            settings[key] = str(beside)
+    arguments = [str(settings.pop("experiment"))]
+    for key, value in settings.items():
+        is_name = NAMING_KEY.fullmatch(key) and isinstance(value, str)
+        arguments.append(f"--{key}={value if is_name else json.dumps(value, ensure_ascii=False)}")
+    try:
+        if not (encoder and seed):
+            own = Experiment.from_arguments([*arguments, "--output_folder=."]).settings
+            encoder, seed = encoder or own["encoder"], seed or own["seed"]
+        name = "/".join(filter(None, [experiment_name, encoder, method, f"seed_{seed}"]))
+        return PlannedRun(folder, name, ", ".join(filter(None, [encoder, method])), arguments)
+    except InputError as error:
+        raise InputError(f"{path}, run {'/'.join(filter(None, names))}: {error}") from error

@@ -1,0 +1,61 @@
+"""List a sweep's runs, or do those that are missing and say how each one ends."""
+
+import logging
+import shlex
+from collections.abc import Iterator
+
+from slurpfood.sweep import local, slurm
+from slurpfood.sweep.plan import Sweep
+from slurpfood.sweep.run import PlannedRun
+from slurpfood_prep.errors import InputError, refuse
+
+logger = logging.getLogger(__name__)
+
+
+def listing(sweep: Sweep) -> Iterator[str]:
+    """One line for each run, with its state. Nothing is written."""
+    queued = slurm.in_queue(sweep.runs)
+    for run in sweep.runs:
+        if run.is_done:
+            yield f"done        {run.name}"
+        elif run in queued or run.ticket.log:
+            state = "queued" if run in queued else "changed" if _has_changed(run) else "unfinished"
+            yield f"{state:12}{run.name}  (log: {run.log})"
+        else:
+            yield f"to do       {run.name}"
+
+
+def finish(sweep: Sweep, on_slurm: bool, at_once: int) -> None:
+    """Do the missing runs. After the last of them, raise if any has failed."""
+    undone = [run for run in sweep.runs if not run.is_done]
+    queued = slurm.in_queue(undone)
+    missing = [run for run in undone if run not in queued]
+    if queued and not on_slurm:
+        raise InputError(f"{len(queued)} runs are in Slurm's queue. Add --slurm to wait for them.")
+    logger.info("%d runs, of which %d to do", len(sweep.runs), len(undone))
+
+    if on_slurm:
+        outcomes = slurm.run_all(sweep, missing, queued)
+    else:
+        outcomes = local.run_each(PlannedRun.train, missing, at_once)
+    failures = []
+    for count, (run, ended_well) in enumerate(outcomes, start=1):
+        logger.info(
+            "[%d/%d] %s %s", count, len(undone), run.name, "done" if ended_well else "FAILED"
+        )
+        if not ended_well:
+            failures.append(f"{run.name}, see {run.log}\n    {_last_words(run)}")
+    refuse(f"{len(failures)} of {len(sweep.runs)} runs failed", failures)
+    logger.info("Next: slurpfood report %s", shlex.quote(str(sweep.folder)))
+
+
+def _has_changed(run: PlannedRun) -> bool:
+    return bool(run.ticket.finished_as) and (run.folder / "results.json").exists()
+
+
+def _last_words(run: PlannedRun) -> str:
+    """The run's own error message if it left one, and else the end of its log."""
+    lines = run.log.read_text("utf-8", "replace").strip().splitlines() if run.log.exists() else []
+    errors = [number for number, line in enumerate(lines) if line.startswith("Error: ")]
+    start = errors[-1] if errors else -1
+    return "\n    ".join(lines[start:][:3]) or "It ended before it wrote anything."

@@ -1,0 +1,55 @@
+"""One run of a sweep: its command, and how far it has come."""
+
+import hashlib
+import time
+from pathlib import Path
+
+from slurpfood.console import plain_errors
+from slurpfood.experiment import Experiment, launch
+from slurpfood.sweep.ticket import Ticket
+from slurpfood.yaml_layers import NAMING_KEY
+
+# For a login node, which may have no GPU.
+FETCH_ONLY = ["--fetch_only=true", "--device=cpu", "--precision=fp32", "--eval_precision=fp32"]
+
+
+class PlannedRun:
+    """A run whose settings have been checked. `name` is its folder within the sweep's."""
+
+    def __init__(self, root: Path, name: str, system: str, arguments: list[str]) -> None:
+        self.root, self.name, self.system, self.folder = root, name, system, root / name
+        self.arguments = [*arguments, f"--output_folder={self.folder.absolute()}"]
+        self._planned = time.time_ns()
+        experiment = Experiment.from_arguments(self.arguments)
+        self._digest = hashlib.sha256(experiment.text.encode()).hexdigest()
+        named = [
+            f"{key}={value}"
+            for key, value in experiment.settings.items()
+            if NAMING_KEY.fullmatch(key) and key != "output_folder"
+        ]
+        self.downloads = (name.split("/")[0], *named)  # equal for runs that fetch the same
+
+    @property
+    def ticket(self) -> Ticket:
+        return Ticket.read(self.folder) or Ticket(self.system, self._planned)
+
+    @property
+    def log(self) -> Path:
+        return self.root / self.ticket.log
+
+    @property
+    def is_done(self) -> bool:
+        """Whether it ended well with these settings. If they changed, the recipe must judge."""
+        return self.ticket.finished_as == self._digest and (self.folder / "results.json").exists()
+
+    def note(self, **changes: str | None) -> None:
+        Ticket(**vars(self.ticket) | changes).write(self.folder)
+
+    def fetch(self) -> None:
+        with plain_errors():
+            launch([*self.arguments, *FETCH_ONLY])
+
+    def train(self) -> None:
+        with plain_errors():
+            launch(self.arguments)
+            self.note(finished_as=self._digest)
