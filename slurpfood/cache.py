@@ -57,7 +57,8 @@ class CachedFrontEnd:
         self.limit_bytes = int(limit_gb * 1e9)
         self.root = Path(cache_folder).expanduser() / "features"
         identity = f"{backbone.identity()} {LOADER_VERSION} {view!r}"
-        self.folder = self.root / hashlib.sha256(identity.encode()).hexdigest()[:32]
+        self.identity = hashlib.sha256(identity.encode()).hexdigest()[:32]
+        self.folder = self.root / self.identity
         self._free_bytes = 0
 
     def __call__(self, paths: Sequence[AudioPath]) -> list[Tensor]:

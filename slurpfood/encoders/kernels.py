@@ -10,11 +10,15 @@ from torch import Tensor, nn
 HAS_ONEDNN = torch.backends.mkldnn.is_available()
 
 
+def use_true_float32() -> None:
+    """Undo SpeechBrain's choice of TF32, whose ten bits would make a GPU disagree with a CPU."""
+    torch.backends.cuda.matmul.allow_tf32 = torch.backends.cudnn.allow_tf32 = False
+
+
 @contextmanager
 def exact_inference(device: torch.device) -> Iterator[None]:
-    """Compute in true float32 and without gradients, so that devices agree."""
-    # Importing SpeechBrain turns TF32 on, which keeps ten bits of each factor.
-    torch.backends.cuda.matmul.allow_tf32 = torch.backends.cudnn.allow_tf32 = False
+    """Compute in true float32 and without gradients."""
+    use_true_float32()
     with torch.no_grad(), torch.autocast(device.type, enabled=False):
         yield
 

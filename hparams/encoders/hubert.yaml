@@ -1,0 +1,7 @@
+# HuBERT.
+encoder_source: facebook/hubert-base-ls960
+
+backbone: !apply:slurpfood.encoders.wav2vec2.Wav2Vec2Backbone.from_source
+    source: !ref <encoder_source>
+    layer: !ref <layer>
+    frozen_layers: !ref <frozen_layers>

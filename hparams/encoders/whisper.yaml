@@ -1,0 +1,7 @@
+# Whisper's encoder, of any size, on each clip's own length.
+encoder_source: openai/whisper-tiny
+
+backbone: !apply:slurpfood.encoders.whisper.WhisperBackbone.from_source
+    source: !ref <encoder_source>
+    layer: !ref <layer>
+    frozen_layers: !ref <frozen_layers>

@@ -1,0 +1,3 @@
+# The control for oov: the same test set, with its intents back in training.
+recipe: slurp_ood
+split: non_oov

@@ -1,0 +1,52 @@
+# The SLURPFOOD paper's system. An encoder's file, an experiment's file and the command line
+# change it, in that order.
+
+seed: 1234
+__set_seed: !apply:speechbrain.utils.seed_everything [!ref <seed>]
+
+experiment: slurp_ood  # becomes the name of the experiment's file
+output_folder: !ref results/<experiment>/<encoder>_<loss>_<pooling>/<seed>
+cache_folder: !applyref:slurpfood.paths.user_cache []
+cache_limit_gb: 50
+fetch_only: false  # stop once the data and the model are on the disk
+
+# Data
+data_folder: data/slurp  # fetched if it is not there
+split: original
+lists: published  # or generated; for CG and double action only
+lists_folder: null  # the published lists, if you have them already
+split_seed: 1234  # apart from seed, so that every seed meets the same test set
+max_pairs: null  # a cap on the double-action training pairs
+manifests: null  # a folder with train.csv, dev.csv and test*.csv, instead of all the above
+target: scenario  # or intent, or scenario+action for two heads
+
+# Model
+encoder: wavlm
+layer: last
+frozen_layers: 0  # a count, or all
+output_norm: true
+pooling: mean  # or segmented
+segment_frames: 120
+
+# Training
+loss: nll  # or topk
+top_k: 2
+number_of_epochs: 30
+patience: 0  # stop after this many epochs without a better dev score; 0 never stops
+batch_size: 10
+lr: 5.0e-5
+lr_schedule: constant  # or triangle
+fast: false
+
+opt_class: !name:torch.optim.Adam
+    lr: !ref <lr>
+    fused: true
+
+when fast=true:
+    number_of_epochs: 3
+    lr: 3.0e-4
+    lr_schedule: triangle
+
+when frozen_layers=all:  # only the heads learn
+    lr: 1.0e-3
+    patience: 3

@@ -1,0 +1,18 @@
+"""`slurpfood train`."""
+
+from typing import Annotated
+
+import typer
+
+# Every --key=value goes to the experiment, which knows its own keys.
+PASS_THROUGH = {"allow_extra_args": True, "ignore_unknown_options": True}
+
+
+def train(
+    context: typer.Context,
+    experiment: Annotated[str, typer.Argument(help="A name such as oov, or a YAML file.")],
+) -> None:
+    """Prepare, train and score an experiment. Add --key=value to change a setting."""
+    from slurpfood.experiment import launch
+
+    launch([experiment, *context.args])

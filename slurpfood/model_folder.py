@@ -1,0 +1,141 @@
+"""A model on disk: complete, checksummed, and read as JSON and safetensors alone."""
+
+import hashlib
+import importlib.util
+import sys
+from collections.abc import Mapping, Sequence
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from safetensors.torch import load_file, save
+from torch import Tensor
+
+from slurpfood.encoders.base import Backbone
+from slurpfood_prep.errors import InputError, refuse
+from slurpfood_prep.files import atomic_folder, read_json, write_json
+
+FORMAT = 1
+INDEX = "model.json"
+WEIGHTS = "weights.safetensors"
+
+
+class SavedModel(NamedTuple):
+    """What `save_model` was given, and the folder that it came from."""
+
+    kind: str
+    description: dict[str, Any]
+    backbones: list[Backbone]
+    tensors: dict[str, Tensor]
+    folder: Path
+
+    def expect(self, kind: str) -> None:
+        if self.kind != kind:
+            raise InputError(f"{self.folder}: this model is {self.kind!r}, not {kind!r}")
+
+
+def save_model(
+    folder: str | Path,
+    kind: str,
+    description: Mapping[str, Any],
+    backbones: Sequence[Backbone],
+    tensors: Mapping[str, Tensor],
+    card: str,
+) -> None:
+    """Write a model, replacing an earlier one whole or not at all."""
+    check_replaceable(Path(folder))
+    with atomic_folder(Path(folder)) as draft:
+        _write_tensors(tensors, draft / WEIGHTS)
+        for number, backbone in enumerate(backbones):
+            own_folder = _backbone_folder(draft, number)
+            own_folder.mkdir()
+            backbone.save_files(own_folder)
+            _write_tensors(backbone.state_dict(), own_folder / WEIGHTS)
+        files = sorted(path for path in draft.rglob("*") if path.is_file())
+        index = {
+            "format": FORMAT,
+            "kind": kind,
+            "made_by": f"slurpfood {version('slurpfood')}",
+            "description": description,
+            "backbones": [
+                {"class": f"{type(b).__module__}.{type(b).__name__}", "settings": b.settings()}
+                for b in backbones
+            ],
+            "sha256": {path.relative_to(draft).as_posix(): _sha256(path) for path in files},
+        }
+        write_json(index, draft / INDEX)
+        (draft / "README.md").write_text(card, "utf-8")
+
+
+def check_replaceable(folder: Path) -> None:
+    """Refuse a place for a model that holds anything but an earlier model."""
+    if not folder.exists() or (folder.is_dir() and not any(folder.iterdir())):
+        return
+    index = read_json(folder / INDEX) if (folder / INDEX).is_file() else {}
+    if "backbones" not in index:
+        raise InputError(f"{folder} exists and is not a model, so it will not be replaced")
+    ours = {INDEX, "README.md", "hyperparams.yaml", *(n.split("/")[0] for n in index["sha256"])}
+    others = sorted({path.name for path in folder.glob("[!.]*")} - ours)
+    refuse(f"Replacing the model in {folder} would delete these. Move them out first", others)
+
+
+def load_model(folder: str | Path) -> SavedModel:
+    """Read a model with no network, once every file has matched its checksum."""
+    folder = Path(folder)
+    if not (folder / INDEX).is_file():
+        hint = f" Did you mean {folder / 'model'}?" if (folder / "model" / INDEX).is_file() else ""
+        raise InputError(f"{folder} is not a model folder: it has no {INDEX}.{hint}")
+    index = read_json(folder / INDEX)
+    if not isinstance(index, dict) or index.get("format") != FORMAT:
+        raise InputError(f"{folder / INDEX} is not in format {FORMAT}. Try a newer slurpfood.")
+    try:
+        _check_files(folder, index["sha256"])
+        backbones = [
+            _read_backbone(entry, _backbone_folder(folder, number))
+            for number, entry in enumerate(index["backbones"])
+        ]
+        tensors = load_file(folder / WEIGHTS)
+        return SavedModel(index["kind"], index["description"], backbones, tensors, folder)
+    except (KeyError, TypeError, RuntimeError) as error:
+        raise InputError(f"{folder / INDEX} does not describe these weights: {error}") from error
+
+
+def _check_files(folder: Path, checksums: Mapping[str, str]) -> None:
+    problems = []
+    for name, checksum in checksums.items():
+        if not (folder / name).is_file():
+            problems.append(f"{name} is missing")
+        elif _sha256(folder / name) != checksum:
+            problems.append(f"{name} does not match its checksum")
+    refuse(f"The model in {folder} is damaged", problems)
+
+
+def _read_backbone(entry: Mapping[str, Any], folder: Path) -> Backbone:
+    module_name, _, class_name = entry["class"].rpartition(".")
+    # Importing runs code, so a model may ask only for ours, or for what the user has imported.
+    if module_name.startswith("slurpfood.") and importlib.util.find_spec(module_name):
+        importlib.import_module(module_name)
+    found = vars(sys.modules[module_name]).get(class_name) if module_name in sys.modules else None
+    if not (isinstance(found, type) and issubclass(found, Backbone)):
+        raise InputError(
+            f"{folder} needs the backbone {entry['class']}, which is not part of slurpfood. "
+            f"If you trust it, import {module_name} in Python before you load the model."
+        )
+    backbone = found.rebuild(entry["settings"], folder)
+    backbone.load_state_dict(load_file(folder / WEIGHTS))
+    return backbone.eval()
+
+
+def _backbone_folder(folder: Path, number: int) -> Path:
+    return folder / f"backbone_{number}"
+
+
+def _write_tensors(tensors: Mapping[str, Tensor], path: Path) -> None:
+    # Cloned, as safetensors refuses tensors that share memory.
+    copies = {name: tensor.detach().cpu().contiguous().clone() for name, tensor in tensors.items()}
+    path.write_bytes(save(copies))
+
+
+def _sha256(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()

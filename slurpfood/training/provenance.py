@@ -1,0 +1,22 @@
+"""The software and hardware behind a result."""
+
+import os
+import platform
+from importlib.metadata import version
+from typing import Any
+
+import torch
+
+PACKAGES = ("slurpfood", "speechbrain", "torch", "transformers")
+
+
+def provenance() -> dict[str, Any]:
+    return {
+        "versions": {"python": platform.python_version()} | {p: version(p) for p in PACKAGES},
+        "hardware": {
+            "cpu": torch.cpu.get_capabilities().get("cpu_name", platform.machine()),
+            "threads": torch.get_num_threads(),
+            "gpu": torch.cuda.get_device_name() if torch.cuda.is_initialized() else None,
+            "processes": int(os.environ.get("WORLD_SIZE", 1)),
+        },
+    }

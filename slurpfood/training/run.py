@@ -1,0 +1,137 @@
+"""A run from its data to its results. A recipe brings the data, the model and the Brain."""
+
+import logging
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from slurpfood.cache import CachedFrontEnd
+from slurpfood.experiment import Experiment
+from slurpfood.model import IntentModel
+from slurpfood.training import processes, results
+from slurpfood.training.brain import ResumableBrain
+from slurpfood.training.checkpoints import Checkpoints
+from slurpfood.training.examples import PooledExamples, examples_of
+from slurpfood.training.fingerprint import fingerprint
+from slurpfood.training.run_folder import claim
+from slurpfood_prep.errors import refuse
+from slurpfood_prep.files import atomic_file
+from slurpfood_prep.manifest import members, with_durations
+from slurpfood_prep.split_folder import write_split
+from slurpfood_prep.splits import Split
+
+logger = logging.getLogger(__name__)
+
+ROWS_WHEN_DEBUGGING = 50
+
+
+@dataclass
+class Run:
+    """One experiment's training and scoring, in one process of however many there are."""
+
+    experiment: Experiment
+    hparams: dict[str, Any]
+    run_opts: dict[str, Any]
+    split: Split
+    description: dict[str, Any]
+    model: IntentModel
+
+    def __post_init__(self) -> None:
+        self.folder = Path(self.hparams["output_folder"]).expanduser()
+        if self.run_opts.get("debug"):
+            self.split = {name: rows[:ROWS_WHEN_DEBUGGING] for name, rows in self.split.items()}
+            if not self.run_opts.get("debug_persistently"):
+                self.folder /= "debug"
+        self.model.to(self.run_opts["device"])
+        self.front_end = CachedFrontEnd(
+            self.model.backbone, self.hparams["cache_folder"], self.hparams["cache_limit_gb"]
+        )
+
+    def finish(self, brain_class: type[ResumableBrain]) -> None:
+        """Do whatever is left to do, and print the scores."""
+        self._check_data()
+        with self._claimed():
+            done = results.finished_epochs(self.folder) == self.hparams["number_of_epochs"]
+            if processes.gathered(done)[0]:
+                logger.info("This run is already finished.")
+            else:
+                self._record_inputs()
+                self._encode()
+                self._train_and_score(brain_class)
+            if processes.is_main():
+                results.announce(self.folder)
+
+    def _check_data(self) -> None:
+        """Look at labels and headers, which is quick. If any is wrong, look at everything."""
+        wrong_labels = list(self.model.label_space.problems(self.split))
+        checked = {name: with_durations(table) for name, table in self.split.items()}
+        self.split = {name: table for name, (table, _) in checked.items()}
+        if wrong_labels or any(problems for _, problems in checked.values()):
+            self._encode(wrong_labels, only_check=True)
+
+    def _encode(self, other_problems: list[str] | None = None, only_check: bool = False) -> None:
+        rank, count = processes.place()
+        paths = pd.concat([members(table, "wav") for table in self.split.values()]).unique()
+        own = self.front_end.try_to_fill(paths[rank::count].tolist(), only_check)
+        problems = [problem for problems in processes.gathered(own) for problem in problems]
+        refuse("Nothing was trained. Mend these first", [*(other_problems or []), *problems])
+
+    @contextmanager
+    def _claimed(self) -> Iterator[None]:
+        if not processes.is_main():
+            yield
+            return
+        with claim(self.folder, fingerprint(self.experiment, self.split, self.front_end.identity)):
+            log = logging.FileHandler(self.folder / "log.txt", encoding="utf-8")
+            log.setFormatter(logging.Formatter("%(asctime)s %(name)s: %(message)s"))
+            logging.root.addHandler(log)
+            try:
+                yield
+            finally:
+                logging.root.removeHandler(log)
+                log.close()
+
+    def _record_inputs(self) -> None:
+        if processes.is_main():
+            write_split(self.split, self.folder / "manifests", self.description)
+            with atomic_file(self.folder / "hyperparams.yaml") as draft:
+                draft.write_text(self.experiment.text, "utf-8")
+        sizes = ", ".join(f"{name} {len(table)}" for name, table in self.split.items())
+        where = "{precision} on {device}".format(**self.run_opts)
+        logger.info(
+            "%s: %s; %d labels; %s", self.experiment.name, sizes, len(self.model.labels), where
+        )
+
+    def _train_and_score(self, brain_class: type[ResumableBrain]) -> None:
+        examples = {
+            name: examples_of(table, self.model, self.front_end)
+            for name, table in self.split.items()
+        }
+        train, dev = examples.pop("train"), examples.pop("dev")
+        if isinstance(train, PooledExamples):
+            self.model.heads.standardise_for(train.vectors)
+        checkpoints = Checkpoints(self.folder / "save")
+        brain = brain_class(self.model, self.hparams, self.run_opts, checkpoints)
+        brain.train_on(train, dev)
+        scores = {name: brain.log_probabilities(test) for name, test in examples.items()}
+        if processes.is_main():
+            about = self._about(brain)
+            results.write_results(
+                self.folder, self.model, self.split, scores, brain.progress, about
+            )
+            checkpoints.keep_only(1)
+
+    def _about(self, brain: ResumableBrain) -> Mapping[str, Any]:
+        settings = self.experiment.settings | {"precision": brain.precision}
+        if brain.test_only:  # so that these results do not pass for those of the whole run
+            settings["number_of_epochs"] = len(brain.progress.history)
+        return {
+            "recipe": self.experiment.recipe,
+            "experiment": self.experiment.name,
+            "split": self.description,
+            "settings": settings,
+        }

@@ -1,0 +1,73 @@
+"""An output folder belongs to one set of settings and data, and to one live run at a time."""
+
+import json
+import shutil
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock, Timeout
+
+from slurpfood_prep.errors import InputError, refuse
+from slurpfood_prep.files import UNFINISHED, read_json, write_json
+
+FINGERPRINT = "run.json"
+# What the recipes leave once they have done some work.
+WORK = ("results.json", "model", "save/*.pt", "predictions_*.csv", "grid.csv")
+BOOKKEEPING = ("hyperparams.yaml", "log.txt")
+LONGEST_VALUE_SHOWN = 80
+
+
+@contextmanager
+def claim(output_folder: str | Path, fingerprint: Mapping[str, Any]) -> Iterator[Path]:
+    """Hold the folder, unless it has work done with another `fingerprint` or is in use."""
+    folder = Path(output_folder).expanduser()
+    folder.mkdir(parents=True, exist_ok=True)
+    lock = FileLock(folder / ".lock")  # the system releases it however its holder dies
+    try:
+        lock.acquire(blocking=False)
+    except Timeout:
+        raise InputError(f"{folder} is in use by another run that is still going") from None
+    try:
+        _check_owner(folder, json.loads(json.dumps(fingerprint)))
+        _remove_drafts(folder)
+        write_json({"format": 1, "fingerprint": fingerprint}, folder / FINGERPRINT)
+        yield folder
+    finally:
+        lock.release()
+
+
+def _check_owner(folder: Path, now: Mapping[str, Any]) -> None:
+    if not (folder / FINGERPRINT).exists():
+        refuse(
+            f"{folder} holds files that no run of slurpfood made. Choose another --output_folder",
+            _found(folder, WORK + BOOKKEEPING),
+        )
+    elif _found(folder, WORK):
+        before = read_json(folder / FINGERPRINT).get("fingerprint", {})
+        refuse(
+            f"{folder} holds a different run. Choose another --output_folder, or undo these",
+            [
+                f"{key} was {_shown(before.get(key))}, and is now {_shown(now.get(key))}"
+                for key in {**before, **now}
+                if before.get(key) != now.get(key)
+            ],
+        )
+
+
+def _found(folder: Path, patterns: tuple[str, ...]) -> list[str]:
+    return [path.name for pattern in patterns for path in folder.glob(pattern)]
+
+
+def _shown(value: Any) -> str:
+    return "unset" if value is None else str(value)[:LONGEST_VALUE_SHOWN]
+
+
+def _remove_drafts(folder: Path) -> None:
+    """Delete what a killed run was in the middle of writing."""
+    for draft in [*folder.glob(f"{UNFINISHED}*"), *folder.glob(f"save/{UNFINISHED}*")]:
+        if draft.is_dir():
+            shutil.rmtree(draft)
+        else:
+            draft.unlink()

@@ -1,0 +1,85 @@
+"""Settings as layers of flat YAML: the files, and the command line as one more."""
+
+import re
+from collections.abc import Mapping, Sequence
+from io import StringIO
+from pathlib import Path
+from typing import Any
+
+from ruamel.yaml import YAML, CommentedMap, YAMLError
+from ruamel.yaml.scalarstring import SingleQuotedScalarString
+
+from slurpfood_prep.errors import InputError
+
+# The values of these keys are names, so `007` and `a #b` stay as typed.
+NAMING_KEY = re.compile(r"encoder|manifests|.*_(folder|source|file)")
+CONDITION = re.compile(r"when (\w+)=(.+)")
+
+
+def read_layer(path: Path) -> CommentedMap:
+    try:
+        layer = _yaml().load(path.read_text("utf-8-sig"))
+    except (YAMLError, UnicodeError) as error:
+        raise InputError(f"{path} is not valid YAML: {error}") from error
+    if not isinstance(layer, CommentedMap):
+        raise InputError(f"{path} must hold lines of the form `key: value`")
+    return layer
+
+
+def command_line_layer(arguments: Sequence[str]) -> dict[str, Any]:
+    """Read `--key=value`, `--key value ...` and `--flag`.
+
+    >>> command_line_layer(["--lr=1e-4", "--output_folder", "007", "--debug"])
+    {'lr': 0.0001, 'output_folder': '007', 'debug': True}
+    """
+    words: dict[str, list[str]] = {}
+    open_key = None
+    for argument in arguments:
+        if argument.startswith("--"):
+            key, equals, value = argument[2:].partition("=")
+            words[key] = [value] if equals else []
+            open_key = None if equals else key
+        elif open_key:
+            words[open_key].append(argument)
+        else:
+            raise InputError(f"Unexpected {argument!r}. Settings are written --key=value.")
+    return {key: _value(key, values) for key, values in words.items()}
+
+
+def with_conditions_applied(layer: Mapping[str, Any], final: Mapping[str, Any]) -> dict[str, Any]:
+    """A layer with the contents of each `when key=value:` block whose condition holds."""
+    flat = {key: value for key, value in layer.items() if not is_condition(key)}
+    for key, block in layer.items():
+        condition = CONDITION.fullmatch(str(key))
+        if condition and final.get(condition[1]) == _yaml().load(condition[2]):
+            flat |= block
+    return flat
+
+
+def is_condition(key: Any) -> bool:
+    return bool(CONDITION.fullmatch(str(key)))
+
+
+def as_text(settings: Any) -> str:
+    text = StringIO()
+    _yaml().dump(settings, text)
+    return text.getvalue()
+
+
+def _value(key: str, words: list[str]) -> Any:
+    if len(words) != 1:
+        return [_value(key, [word]) for word in words] or True
+    (word,) = words
+    if NAMING_KEY.fullmatch(key) and word != "null":
+        return SingleQuotedScalarString(word)
+    try:
+        return _yaml().load(word)
+    except YAMLError as error:
+        raise InputError(f"--{key}={word} is not a YAML value") from error
+
+
+def _yaml() -> YAML:
+    yaml = YAML()
+    yaml.preserve_quotes = True
+    yaml.width = 4096
+    return yaml

@@ -1,0 +1,11 @@
+#!/usr/bin/env python3
+"""Run an experiment: python train.py hparams/oov.yaml [--key=value ...]"""
+
+import sys
+
+from slurpfood.console import plain_errors
+from slurpfood.experiment import launch
+
+if __name__ == "__main__":
+    with plain_errors():
+        launch(sys.argv[1:])
