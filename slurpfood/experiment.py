@@ -57,7 +57,7 @@ class Experiment:
         """Read `[name or path, "--key=value", ...]`. Later layers win."""
         if not arguments or arguments[0].startswith("-"):
             raise InputError(USAGE)
-        path = _find(arguments[0], HPARAMS, "experiment")
+        path = find_yaml(arguments[0], HPARAMS, "experiment")
         own, typed = read_layer(path), command_line_layer(arguments[1:])
         merged = read_layer(_base_of(own, path))
         merged["experiment"] = path.stem
@@ -65,7 +65,7 @@ class Experiment:
 
         encoder = Path(str({**merged, **own, **typed}["encoder"]))
         if "backbone" not in own:
-            encoder = _find(str(encoder), ENCODERS, "encoder", beside=path)
+            encoder = find_yaml(str(encoder), ENCODERS, "encoder", beside=path)
             layers[str(encoder)] = read_layer(encoder)
         elif "encoder" in typed:
             raise InputError(f"{path} defines its own backbone, so --encoder cannot replace it")
@@ -140,7 +140,7 @@ def _plain(value: Any) -> bool:
     return value is None or isinstance(value, str | int | float)
 
 
-def _find(name: str, shipped: Path, kind: str, beside: Path = Path()) -> Path:
+def find_yaml(name: str, shipped: Path, kind: str, beside: Path = Path()) -> Path:
     candidates = [Path(name).expanduser(), beside.parent / name, shipped / f"{name}.yaml"]
     for candidate in candidates:
         if candidate.is_file():

@@ -1,4 +1,4 @@
-"""Training steps replayed as CUDA graphs, since a batch of ten clips is bound by kernel launches."""
+"""Training steps replayed as CUDA graphs, as a batch of ten is bound by kernel launches."""
 
 import copy
 import dataclasses

@@ -17,7 +17,7 @@ Freezing = int | Literal["all"]
 
 
 class Stack(nn.Module):
-    """A run of layers, with the model's embedding before them and its norm after, if they fall here."""
+    """A run of layers, with the model's embedding and its final norm if those fall here."""
 
     def __init__(
         self,

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from slurpfood.experiment import Experiment
-from slurpfood.experiment import _find as find_yaml
+from slurpfood.experiment import find_yaml as find_yaml
 from slurpfood.paths import HPARAMS
 from slurpfood.sweep.run import PlannedRun
 from slurpfood.yaml_layers import NAMING_KEY, command_line_layer, read_layer
