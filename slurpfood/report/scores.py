@@ -48,7 +48,7 @@ def scores(comparison: Comparison) -> Table:
         columns.append((f"Macro F1, {one.title}", means))
     columns.append((f"Dev, {comparison.title}", _dev_accuracies(comparison.shifted)))
     columns.append(("Seeds", {system: _seeds(comparison, system) for system in comparison.systems}))
-    note = f"Accuracy, which is micro F1, macro F1, and dev accuracy to choose settings by. {INTERVALS}"
+    note = f"Accuracy is also micro F1. Choose settings by the dev accuracy. {INTERVALS}"
     return _by_system(f"{comparison.title}: scores", columns, comparison.systems, note)
 
 

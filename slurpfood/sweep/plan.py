@@ -19,7 +19,7 @@ from slurpfood_prep.errors import InputError, refuse
 # Each axis, and the setting that its entries give.
 AXES = {"experiments": "experiment", "encoders": "encoder", "methods": "method", "seeds": "seed"}
 KEYS = [*AXES, "settings", "slurm", "output_folder"]
-MOST_RUNS = 10_000
+MOST_RUNS = 1000  # Slurm's usual limit for an array
 
 Settings = dict[str, Any]
 
@@ -78,7 +78,7 @@ def _axis(axis: str, file: Settings, typed: Settings, path: Path) -> dict[str, S
 
     entries: dict[str, Settings] = {}
     for value in chosen if isinstance(chosen, list | dict) else [chosen]:
-        name = Path(str(value)).name.removesuffix(".yaml").removesuffix(".yml")
+        name = re.sub(r"(.*[/\\])?(.*)\.ya?ml", r"\2", str(value))
         if not re.fullmatch(r"\w[\w.+-]*", name) or name.casefold() in map(str.casefold, entries):
             raise InputError(
                 f"{path}: {axis} need distinct names that suit a folder, not {value!r}"
@@ -99,6 +99,8 @@ def _settings(mapping: Any, origin: str) -> Settings:
 
 def _plan(names: list[str], settings: Settings, folder: Path, path: Path) -> PlannedRun:
     experiment_name, encoder, method, seed = names
+    if "output_folder" in settings:
+        raise InputError(f"{path}: put output_folder at the top; the sweep gives each run its own")
     for key in {"experiment", "encoder"} & {*settings}:
         if (beside := path.parent / str(settings[key])).is_file():
             settings[key] = str(beside)
