@@ -180,7 +180,6 @@ def _speaker(
 
 
 def _mic(table: pd.DataFrame, close: str | None, random: np.random.Generator) -> Split:
-    groups = _acoustic_groups(table)
     if "microphone" not in table:
         headset = table["ID"].str.contains("headset")
         if not headset.any():
@@ -192,6 +191,4 @@ def _mic(table: pd.DataFrame, close: str | None, random: np.random.Generator) ->
         raise InputError(f"say with --close which microphone to train on: {names}")
     close = close or "headset"
     _require_values(table, "microphone", [close])
-    alike = [name for name in ("intent", "sentence_id", "transcript", "speaker") if name in table]
-    split = mic.matched_microphones(partition(table, groups, random), close, alike)
-    return answerable(split, "intent")
+    return answerable(mic.hold_out(table, _acoustic_groups(table), close, random), "intent")

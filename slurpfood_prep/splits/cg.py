@@ -14,7 +14,7 @@ from slurpfood_prep.splits.dbca import Goals, Search
 
 DIVERGENCE_TOLERANCE = 0.05
 CONTROL_SIMILARITY = 0.97
-TRAIN_SHARE = 0.455  # the paper trains on 45.1% of SLURP
+TRAIN_SHARE = 0.454  # the paper trains on 45.1% of SLURP
 TEST_SIZE = 1500  # and tests on 1,480 recordings, which is 2%
 TEST_SHARES = (0.02, 0.12)  # bounds on that size, for much larger and smaller corpora
 TEST_COMPOUND_SHARE = 0.42  # 26 of SLURP's 60 intents
@@ -96,7 +96,7 @@ def _search(rows: pd.DataFrame, inventory: pd.DataFrame, divergence: float) -> S
             train_size=math.ceil(TRAIN_SHARE * len(rows)),
             test_size=test_size,
             test_compounds=test_compounds,
-            test_compound_size=math.ceil(0.1 * test_size / test_compounds - 1) or 1,
+            test_compound_size=max(1, test_size // (10 * test_compounds)),
         ),
     )
 

@@ -13,15 +13,15 @@ import numpy as np
 
 from slurpfood_prep.similarity import ATOM_ALPHA, COMPOUND_ALPHA, chernoff
 
-PLANS = 32
-CULLED = 4  # after each round, the worst plans give way to copies of the best
+PLANS = 64
+CULLED = 2  # after each round, the worst plans give way to copies of the best
 ROUNDS = 60
-STEPS_PER_COMPOUND = 4  # in each round
-MOST_STEPS = 240
-TEMPERATURES = np.geomspace(5e-4, 3e-6, ROUNDS)
+STEPS_PER_COMPOUND = 3  # in each round
+MOST_STEPS = 150
+TEMPERATURES = np.geomspace(1e-4, 3e-6, ROUNDS)
 # Goals bite gently at first. With sharp corners from the start, plans stick in them.
 SOFTNESSES = np.geomspace(0.1, 0.001, ROUNDS)
-LEAP_CHANCE = 0.1
+LEAP_CHANCE = 0.2
 
 
 @dataclass(frozen=True)
@@ -63,7 +63,7 @@ class Search:
 
     def best_plan(self, random: np.random.Generator) -> np.ndarray:
         """Two rows: the sentences of each compound that training takes, and that the test takes."""
-        plans = np.tile([self.lengths // 2, (self.lengths + 47) // 50], (PLANS, 1, 1))
+        plans = np.tile([self.lengths // 2, self.lengths // 50], (PLANS, 1, 1))
         steps = min(STEPS_PER_COMPOUND * len(self.lengths), MOST_STEPS)
         for temperature, softness in zip(TEMPERATURES, SOFTNESSES, strict=True):
             scores = self._scores(plans, softness)
@@ -102,10 +102,12 @@ class Search:
         similarities = np.array([chernoff(*counts, ATOM_ALPHA) for counts in by_atom])
         unseen_atoms = sum(((seen == 0) & (asked > 0)).sum(1) for seen, asked in by_atom)
         lacking = goals.test_compounds - (test >= goals.test_compound_size).sum(1)
-        # Each weight is above what missing that goal could gain in atom similarity.
+        excess = chernoff(train, test, COMPOUND_ALPHA) - goals.compound_similarity
+        # Each weight is above what missing that goal could gain in atom similarity. The last
+        # of the compound similarity is the dearest to remove.
         shortfalls = np.array(
             [
-                1.5 * (chernoff(train, test, COMPOUND_ALPHA) - goals.compound_similarity),
+                max(1.5, 0.4 / (goals.compound_similarity + 0.01)) * excess,
                 4.0 * (goals.control_similarity - _control_similarity(spare, test, train.sum(1))),
                 0.6 * (1 - train.sum(1) / goals.train_size),
                 0.2 * (1 - test.sum(1) / goals.test_size),

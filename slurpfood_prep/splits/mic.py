@@ -1,9 +1,11 @@
 """Microphone mismatch: train on close recordings, and test on close and distant ones."""
 
+import numpy as np
 import pandas as pd
 
 from slurpfood_prep.errors import InputError
 from slurpfood_prep.splits import Split
+from slurpfood_prep.splits.sampling import around_test, partition
 
 
 def headset_twins(base: Split) -> Split:
@@ -22,21 +24,21 @@ def headset_twins(base: Split) -> Split:
     }
 
 
-def matched_microphones(base: Split, close: str, alike: list[str]) -> Split:
-    """The same from a `microphone` column: row for row, the tests agree in the columns `alike`."""
-    is_close = {name: table["microphone"] == close for name, table in base.items()}
-    test = base["test"]
-    take = test.groupby([is_close["test"], *alike]).cumcount()
-    keys = test[alike].assign(take=take, row=range(len(test)))
-    twins = pd.merge(keys[is_close["test"]], keys[~is_close["test"]], on=[*alike, "take"])
+def hold_out(
+    table: pd.DataFrame, groups: pd.Series, close: str, random: np.random.Generator
+) -> Split:
+    """The same from a `microphone` column. Row for row, the tests say the same in one voice."""
+    is_close = table["microphone"] == close
+    alike = [name for name in ("intent", "sentence_id", "transcript", "speaker") if name in table]
+    keys = table[alike].assign(take=table.groupby([is_close, *alike]).cumcount(), row=table.index)
+    twins = keys[is_close].merge(keys[~is_close], on=[*alike, "take"]).set_index("row_x")["row_y"]
     if twins.empty:
         raise InputError(
-            f"No test recording through {close!r} has one through another microphone with the "
-            f"same {' and '.join(alike)}, so the two tests would differ in more than the microphone"
+            f"no recording through {close!r} has one through another microphone with the same "
+            f"{', '.join(alike)}, so the two tests would differ in more than the microphone"
         )
-    return {
-        "train": base["train"][is_close["train"]],
-        "dev": base["dev"][is_close["dev"]],
-        "test_headset": test.iloc[twins["row_x"]],
-        "test_other": test.iloc[twins["row_y"]],
+    test = partition(table.loc[twins.index], groups[twins.index], random)["test"]
+    return around_test(table[is_close], groups, test, random) | {
+        "test_headset": test,
+        "test_other": table.loc[twins[test.index]],
     }

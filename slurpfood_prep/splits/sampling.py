@@ -32,6 +32,15 @@ def partition(
     return {name: table[subset == name] for name in ("train", "dev", "test")}
 
 
+def around_test(
+    table: pd.DataFrame, groups: pd.Series, test: pd.DataFrame, random: np.random.Generator
+) -> Split:
+    """Train and dev, from the rows that share no group with `test`."""
+    free = table[~groups[table.index].isin(groups[test.index])]
+    dealt = partition(free, groups[free.index], random, test_share=0)
+    return {"train": dealt["train"], "dev": dealt["dev"]}
+
+
 def spread(table: pd.DataFrame, strata: list[str], random: np.random.Generator) -> pd.DataFrame:
     """Shuffle rows so that the first n, for any n, are a stratified sample.
 

@@ -8,7 +8,7 @@ import pandas as pd
 
 from slurpfood_prep.errors import InputError
 from slurpfood_prep.splits import Split
-from slurpfood_prep.splits.sampling import partition, spread, swap_in
+from slurpfood_prep.splits.sampling import around_test, partition, spread, swap_in
 
 HELD_OUT_SHARE = 0.25  # of speakers
 TEST_SHARE = 0.4  # of their sentences; the control trains on the others
@@ -27,11 +27,9 @@ def hold_out(
     """The split that keeps `speakers` for the test, and a control of equal size that hears them."""
     held = table["speaker"].isin(speakers)
     test = partition(table[held], groups[held], random, TEST_SHARE)["test"]
-    untested = ~groups.isin(groups[test.index])
-    rest = partition(table[untested], groups[untested], random, test_share=0)
     shifted, control = {}, {}
-    for name in ("train", "dev"):
-        rows = spread(rest[name], ["intent", "speaker"], random)
+    for name, part in around_test(table, groups, test, random).items():
+        rows = spread(part, ["intent", "speaker"], random)
         is_new = rows["speaker"].isin(speakers)
         shifted[name] = rows[~is_new].sort_index()
         control[name] = swap_in(rows[~is_new], rows[is_new], "intent").sort_index()
