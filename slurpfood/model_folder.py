@@ -1,17 +1,20 @@
 """A model on disk: complete, checksummed, and read as JSON and safetensors alone."""
 
 import hashlib
-import importlib.util
+import importlib
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from safetensors import SafetensorError
 from safetensors.torch import load_file, save
 from torch import Tensor
 
 from slurpfood.encoders.base import Backbone
+from slurpfood.model_hyperparams import HYPERPARAMS_FILE, write_hyperparams
 from slurpfood_prep.errors import InputError, refuse
 from slurpfood_prep.files import atomic_folder, read_json, write_json
 
@@ -65,6 +68,7 @@ def save_model(
         }
         write_json(index, draft / INDEX)
         (draft / "README.md").write_text(card, "utf-8")
+        write_hyperparams(draft)
 
 
 def check_replaceable(folder: Path) -> None:
@@ -72,9 +76,9 @@ def check_replaceable(folder: Path) -> None:
     if not folder.exists() or (folder.is_dir() and not any(folder.iterdir())):
         return
     index = read_json(folder / INDEX) if (folder / INDEX).is_file() else {}
-    if "backbones" not in index:
+    if not (isinstance(index, dict) and {"backbones", "sha256"} <= index.keys()):
         raise InputError(f"{folder} exists and is not a model, so it will not be replaced")
-    ours = {INDEX, "README.md", "hyperparams.yaml", *(n.split("/")[0] for n in index["sha256"])}
+    ours = {INDEX, "README.md", HYPERPARAMS_FILE, *(n.split("/")[0] for n in index["sha256"])}
     others = sorted({path.name for path in folder.glob("[!.]*")} - ours)
     refuse(f"Replacing the model in {folder} would delete these. Move them out first", others)
 
@@ -88,7 +92,7 @@ def load_model(folder: str | Path) -> SavedModel:
     index = read_json(folder / INDEX)
     if not isinstance(index, dict) or index.get("format") != FORMAT:
         raise InputError(f"{folder / INDEX} is not in format {FORMAT}. Try a newer slurpfood.")
-    try:
+    with blaming_index(folder):
         _check_files(folder, index["sha256"])
         backbones = [
             _read_backbone(entry, _backbone_folder(folder, number))
@@ -96,7 +100,21 @@ def load_model(folder: str | Path) -> SavedModel:
         ]
         tensors = load_file(folder / WEIGHTS)
         return SavedModel(index["kind"], index["description"], backbones, tensors, folder)
-    except (KeyError, TypeError, RuntimeError) as error:
+
+
+@contextmanager
+def blaming_index(folder: Path) -> Iterator[None]:
+    """Report a failure to rebuild a model as a fault of its model.json, which people can edit."""
+    try:
+        yield
+    except (
+        LookupError,
+        AttributeError,
+        TypeError,
+        ValueError,
+        RuntimeError,
+        SafetensorError,
+    ) as error:
         raise InputError(f"{folder / INDEX} does not describe these weights: {error}") from error
 
 
@@ -113,13 +131,15 @@ def _check_files(folder: Path, checksums: Mapping[str, str]) -> None:
 def _read_backbone(entry: Mapping[str, Any], folder: Path) -> Backbone:
     module_name, _, class_name = entry["class"].rpartition(".")
     # Importing runs code, so a model may ask only for ours, or for what the user has imported.
-    if module_name.startswith("slurpfood.") and importlib.util.find_spec(module_name):
-        importlib.import_module(module_name)
+    if module_name.startswith("slurpfood.") and "__" not in module_name:
+        with suppress(ModuleNotFoundError):
+            importlib.import_module(module_name)
     found = vars(sys.modules[module_name]).get(class_name) if module_name in sys.modules else None
     if not (isinstance(found, type) and issubclass(found, Backbone)):
         raise InputError(
             f"{folder} needs the backbone {entry['class']}, which is not part of slurpfood. "
-            f"If you trust it, import {module_name} in Python before you load the model."
+            f"If you trust it, give `slurpfood predict` the option --code {module_name}.py, or "
+            f"import {module_name} in Python before you load the model."
         )
     backbone = found.rebuild(entry["settings"], folder)
     backbone.load_state_dict(load_file(folder / WEIGHTS))

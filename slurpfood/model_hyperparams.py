@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+HYPERPARAMS_FILE = "hyperparams.yaml"
 HYPERPARAMS = """\
 # For SpeechBrain's from_hparams. `slurpfood predict` and Recogniser never read this file.
 pretrainer: !new:slurpfood.speechbrain_interface.RecogniserModule
@@ -11,4 +12,4 @@ modules:
 
 
 def write_hyperparams(folder: Path) -> None:
-    (folder / "hyperparams.yaml").write_text(HYPERPARAMS, "utf-8")
+    (folder / HYPERPARAMS_FILE).write_text(HYPERPARAMS, "utf-8")

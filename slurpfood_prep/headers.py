@@ -69,7 +69,7 @@ def open_audio(path: str | Path) -> Iterator[Source]:
     libsndfile takes WAV, FLAC and Ogg, which it reads twice as fast. FFmpeg takes the rest.
     """
     if not Path(path).is_file():
-        raise InputError(f"{path}: {'not a file' if Path(path).exists() else 'no such file'}")
+        raise InputError(f"{path}: {'not a recording' if Path(path).exists() else 'no such file'}")
     try:
         with Path(path).open("rb") as file:
             start = file.read(4)

@@ -270,7 +270,7 @@ def test_what_is_not_audio_is_refused_by_name(save, tmp_path, read):
         save(np.random.default_rng(0).bytes(9999), "noise.flac"): "holds no audio",
         save(b"todo", "note.mp3"): "not audio",
         tmp_path / "absent.wav": "no such file",
-        tmp_path: "not a file",
+        tmp_path: "not a recording",
     }
     for path, cause in causes.items():
         with pytest.raises(InputError, match=f"{path.name}: {cause}"):

@@ -2,6 +2,7 @@
 
 import typer
 
+from slurpfood.cli.predict import predict
 from slurpfood.cli.report import report, score
 from slurpfood.cli.splits import audit, prepare, split
 from slurpfood.cli.sweep import sweep
@@ -21,6 +22,7 @@ app.command()(audit)
 app.command(context_settings=PASS_THROUGH)(sweep)
 app.command()(report)
 app.command()(score)
+app.command()(predict)
 
 
 def main() -> None:

@@ -1,0 +1,55 @@
+"""`slurpfood predict`."""
+
+import importlib
+import json
+import sys
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from slurpfood_prep.errors import InputError
+
+
+def predict(
+    model: Annotated[Path, typer.Argument(help="A run's model/, or what enroll wrote.")],
+    audio: Annotated[list[str], typer.Argument(help="Recordings, or folders of them.")],
+    code: Annotated[
+        Path | None,
+        typer.Option(exists=True, dir_okay=False, help="Your own backbone's .py file. It is run."),
+    ] = None,
+) -> None:
+    """Print the intent of each recording, as one line of JSON a file."""
+    from slurpfood.inference import Recogniser
+
+    if code:
+        sys.path.insert(0, str(code.parent))
+        importlib.import_module(code.stem)
+    recogniser = Recogniser(model)
+    failed = False
+    for file in _files(audio):
+        try:
+            intent, confidence = recogniser.recognise(file)
+            line = {"file": file, "intent": intent, "confidence": round(confidence, 4)}
+        except InputError as error:
+            failed = True
+            line = {"file": file, "intent": None, "confidence": 0.0, "error": str(error)}
+            typer.echo(f"Error: {error}", err=True)
+        _print_json(line)
+    if failed:
+        raise typer.Exit(1)
+
+
+def _files(names: Sequence[str]) -> Iterator[str]:
+    """Each name as it was typed, or a folder's recordings. A folder with none stands for itself."""
+    from slurpfood_prep.recordings import audio_files
+
+    for name in names:
+        inside = [str(path) for path in audio_files(Path(name))] if Path(name).is_dir() else []
+        yield from inside or [name]
+
+
+def _print_json(line: dict[str, object]) -> None:
+    """In UTF-8 whatever the console's code page, so that labels stay readable in any script."""
+    typer.echo(json.dumps(line, ensure_ascii=False).encode("utf-8", "backslashreplace"))
