@@ -1,11 +1,18 @@
 import os
+import sys
 from pathlib import Path
 
 import pytest
+import speechbrain
 from hypothesis import settings
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
+
+# Hypothesis looks into every module, which makes SpeechBrain's old names import absent packages.
+for name, module in list(sys.modules.items()):
+    if issubclass(type(module), speechbrain.utils.importutils.LazyModule):
+        del sys.modules[name]
 
 
 @pytest.fixture(scope="session")
