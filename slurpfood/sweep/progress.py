@@ -44,18 +44,10 @@ def finish(sweep: Sweep, on_slurm: bool, at_once: int) -> None:
             "[%d/%d] %s %s", count, len(undone), run.name, "done" if ended_well else "FAILED"
         )
         if not ended_well:
-            failures.append(f"{run.name}, see {run.log}\n    {_last_words(run)}")
+            failures.append(f"{run.name}, see {run.log}\n    {run.last_words}")
     refuse(f"{len(failures)} of {len(sweep.runs)} runs failed", failures)
     logger.info("Next: slurpfood report %s", shlex.quote(str(sweep.folder)))
 
 
 def _has_changed(run: PlannedRun) -> bool:
     return bool(run.ticket.finished_as) and (run.folder / "results.json").exists()
-
-
-def _last_words(run: PlannedRun) -> str:
-    """The run's own error message if it left one, and else the end of its log."""
-    lines = run.log.read_text("utf-8", "replace").strip().splitlines() if run.log.exists() else []
-    errors = [number for number, line in enumerate(lines) if line.startswith("Error: ")]
-    start = errors[-1] if errors else -1
-    return "\n    ".join(lines[start:][:3]) or "It ended before it wrote anything."

@@ -1,6 +1,7 @@
 """One run of a sweep: its command, and how far it has come."""
 
 import hashlib
+import shlex
 import time
 from pathlib import Path
 
@@ -11,6 +12,7 @@ from slurpfood.yaml_layers import NAMING_KEY
 
 # For a login node, which may have no GPU.
 FETCH_ONLY = ["--fetch_only=true", "--device=cpu", "--precision=fp32", "--eval_precision=fp32"]
+ATTEMPT = "Started as: slurpfood train "  # begins each attempt in the log
 
 
 class PlannedRun:
@@ -42,14 +44,26 @@ class PlannedRun:
         """Whether it ended well with these settings. If they changed, the recipe must judge."""
         return self.ticket.finished_as == self._digest and (self.folder / "results.json").exists()
 
+    @property
+    def last_words(self) -> str:
+        """The last attempt's error message if it left one, and else the end of its log."""
+        text = self.log.read_text("utf-8", "replace") if self.log.is_file() else ""
+        lines = text.rpartition(ATTEMPT)[2].strip().splitlines()[1:]
+        errors = [number for number, line in enumerate(lines) if line.startswith("Error: ")]
+        return "\n    ".join(lines[errors[0] if errors else -1 :][:3]) or "It wrote nothing."
+
     def note(self, **changes: str | None) -> None:
         Ticket(**vars(self.ticket) | changes).write(self.folder)
 
     def fetch(self) -> None:
-        with plain_errors():
-            launch([*self.arguments, *FETCH_ONLY])
+        _launch([*self.arguments, *FETCH_ONLY])
 
     def train(self) -> None:
-        with plain_errors():
-            launch(self.arguments)
-            self.note(finished_as=self._digest)
+        _launch(self.arguments)
+        self.note(finished_as=self._digest)
+
+
+def _launch(arguments: list[str]) -> None:
+    print(ATTEMPT + shlex.join(arguments), flush=True)
+    with plain_errors():
+        launch(arguments)
