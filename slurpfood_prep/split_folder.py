@@ -15,7 +15,7 @@ DESCRIPTION = "split.json"
 def write_split(split: Split, folder: Path, description: dict[str, Any]) -> None:
     """Write a split, replacing an earlier one but no file of the user's own."""
     empty = [name for name, table in split.items() if table.empty]
-    refuse(f"This corpus leaves parts of the {description['name']} split empty", empty)
+    refuse("This corpus leaves parts of the split empty", empty)
     earlier = read_description(folder).get("sizes", {})
     paths = {name: folder / f"{name}.csv" for name in (*earlier, *split)}
     refuse(
