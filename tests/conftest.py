@@ -74,3 +74,19 @@ def tiny_source(tiny_model, tmp_path_factory):
         return folder
 
     return save
+
+
+@pytest.fixture(scope="session")
+def tiny_ctc(tiny_model, tmp_path_factory):
+    """The folder of a random CTC model whose symbols are capital letters."""
+    import json
+
+    import transformers
+
+    folder = tmp_path_factory.mktemp("ctc")
+    symbols = ["<pad>", "<s>", "</s>", "<unk>", *"|'ABCDEFGHIJKLMNOPQRSTUVWXYZ"]
+    (folder / "vocab.json").write_text(json.dumps({s: n for n, s in enumerate(symbols)}))
+    transformers.Wav2Vec2CTCTokenizer(folder / "vocab.json").save_pretrained(folder)
+    transformers.Wav2Vec2FeatureExtractor().save_pretrained(folder)
+    transformers.Wav2Vec2ForCTC(tiny_model("wav2vec2").config).save_pretrained(folder)
+    return folder
