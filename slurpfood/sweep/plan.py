@@ -4,8 +4,9 @@ import json
 import math
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
-from itertools import product
+from itertools import product, starmap
 from pathlib import Path
 from typing import Any, Self
 
@@ -13,7 +14,7 @@ from slurpfood.experiment import Experiment
 from slurpfood.experiment import find_yaml as find_yaml
 from slurpfood.paths import HPARAMS
 from slurpfood.sweep.run import PlannedRun
-from slurpfood.yaml_layers import NAMING_KEY, command_line_layer, read_layer
+from slurpfood.yaml_layers import command_line_layer, read_layer
 from slurpfood_prep.errors import InputError, refuse
 
 # Each axis, and the setting that its entries give.
@@ -104,10 +105,7 @@ def _plan(names: list[str], settings: Settings, folder: Path, path: Path) -> Pla
     for key in {"experiment", "encoder"} & {*settings}:
         if (beside := path.parent / str(settings[key])).is_file():
             settings[key] = str(beside)
-    arguments = [str(settings.pop("experiment"))]
-    for key, value in settings.items():
-        is_name = NAMING_KEY.fullmatch(key) and isinstance(value, str)
-        arguments.append(f"--{key}={value if is_name else json.dumps(value, ensure_ascii=False)}")
+    arguments = [str(settings.pop("experiment")), *starmap(_argument, settings.items())]
     try:
         if not (encoder and seed):
             own = Experiment.from_arguments([*arguments, "--output_folder=."]).settings
@@ -116,3 +114,15 @@ def _plan(names: list[str], settings: Settings, folder: Path, path: Path) -> Pla
         return PlannedRun(folder, name, ", ".join(filter(None, [encoder, method])), arguments)
     except InputError as error:
         raise InputError(f"{path}, run {'/'.join(filter(None, names))}: {error}") from error
+
+
+def _argument(key: str, value: Any) -> str:
+    """A setting as one would type it: in quotes only if it would be misread without.
+
+    >>> _argument("loss", "topk"), _argument("test_speakers", ["007"]), _argument("lists", "a: b")
+    ('--loss=topk', '--test_speakers=["007"]', '--lists="a: b"')
+    """
+    with suppress(InputError):
+        if isinstance(value, str) and command_line_layer([f"--{key}={value}"]) == {key: value}:
+            return f"--{key}={value}"
+    return f"--{key}={json.dumps(value, ensure_ascii=False)}"
