@@ -136,8 +136,8 @@ def test_dropout_drops_its_rate_and_keeps_the_mean():
     assert values.mean() == pytest.approx(1, abs=0.004)
 
 
-def test_attention_with_a_learnt_bias_matches_torch():
-    query, key, value = torch.randn(3, 2, 4, 9, 8)
+def test_attention_in_training_matches_torch():
+    query, key, value = torch.randn(3, 2, 4, 9, 8, requires_grad=True)
     bias = torch.randn(2, 4, 9, 9, requires_grad=True)
     expected = torch.nn.functional.scaled_dot_product_attention(query, key, value, bias)
     assert relative_error(kernels.attention(query, key, value, bias, 0), expected) < 1e-5

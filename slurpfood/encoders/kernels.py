@@ -45,9 +45,9 @@ def attention(
     query: Tensor, key: Tensor, value: Tensor, bias: Tensor | None, rate: float
 ) -> Tensor:
     """Attention with an added `bias` and dropout at `rate`."""
-    if rate == 0 and (bias is None or not bias.requires_grad):
+    if rate == 0 and not query.requires_grad:
         return F.scaled_dot_product_attention(query, key, value, bias)
-    # Torch has no fused CPU kernel for this case, and on a GPU the compiler fuses these lines.
+    # In training, a CPU runs these lines faster than the fused kernel, and a GPU compiles them.
     scores = (query * query.shape[-1] ** -0.5) @ key.mT
     if bias is not None:
         scores = scores + bias

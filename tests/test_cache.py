@@ -1,0 +1,85 @@
+import shutil
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+import soundfile
+import torch
+
+from slurpfood.cache import CachedFrontEnd
+from slurpfood.encoders.base import Backbone
+from slurpfood_prep.errors import InputError
+
+
+class Counting(Backbone):
+    width = 400
+
+    def __init__(self, gain=1.0):
+        super().__init__()
+        self.register_buffer("gain", torch.tensor(gain))
+        self.clips_heard = 0
+
+    def front_end(self, clip):
+        self.clips_heard += 1
+        return clip.unfold(0, 400, 400) * self.gain
+
+
+def record(path, seed):
+    soundfile.write(path, np.random.default_rng(seed).normal(0, 0.1, 4000), 16000)
+    return path
+
+
+@pytest.fixture
+def clips(tmp_path):
+    return [record(tmp_path / f"{number}.wav", number) for number in range(60)]
+
+
+def test_a_recording_is_encoded_once_whatever_its_name(clips, tmp_path):
+    first = CachedFrontEnd(Counting(), tmp_path)([clips[0], clips[0]])
+    second = CachedFrontEnd(Counting(), tmp_path)
+    assert torch.equal(second([shutil.copy(clips[0], tmp_path / "copy.wav")])[0], first[1])
+    assert second.backbone.clips_heard == 0
+
+
+def test_new_audio_weights_or_view_are_never_served_old_features(clips, tmp_path):
+    front_end = CachedFrontEnd(Counting(), tmp_path)
+    (before,) = front_end(clips[:1])
+    assert torch.equal(CachedFrontEnd(Counting(2.0), tmp_path)(clips[:1])[0], 2 * before)
+    assert torch.equal(
+        CachedFrontEnd(Counting(), tmp_path, view=np.negative)(clips[:1])[0], -before
+    )
+    record(clips[0], seed=1)
+    assert torch.equal(*front_end(clips[:2]))
+
+
+def test_a_damaged_entry_is_computed_again(clips, tmp_path):
+    front_end = CachedFrontEnd(Counting(), tmp_path)
+    (before,) = front_end(clips[:1])
+    (entry,) = front_end.folder.iterdir()
+    entry.write_bytes(entry.read_bytes()[:500])
+    assert torch.equal(front_end(clips[:1])[0], before)
+
+
+def test_the_limit_holds_and_the_oldest_entries_go(clips, tmp_path):
+    front_end = CachedFrontEnd(Counting(), tmp_path, limit_gb=500_000 / 1e9)
+    front_end.fill(clips)
+    assert 0 < sum(entry.stat().st_size for entry in front_end.folder.iterdir()) <= 500_000
+    front_end(clips[-5:])
+    assert front_end.backbone.clips_heard == len(clips)
+    front_end(clips[:1])
+    assert front_end.backbone.clips_heard == len(clips) + 1
+
+
+def test_jobs_that_evict_each_others_entries_still_get_the_right_features(clips, tmp_path):
+    expected = torch.stack(CachedFrontEnd(Counting(), tmp_path / "alone")(clips))
+    jobs = [CachedFrontEnd(Counting(), tmp_path, limit_gb=400_000 / 1e9) for _ in range(3)]
+    with ThreadPoolExecutor(3) as pool:
+        for features in pool.map(lambda job: job(clips) and job(clips), jobs):
+            assert torch.equal(torch.stack(features), expected)
+
+
+def test_every_bad_file_is_named_at_once(clips, tmp_path):
+    clips[3].write_text("not audio")
+    clips[50].unlink()
+    with pytest.raises(InputError, match=r"(?s)50\.wav.*3\.wav"):
+        CachedFrontEnd(Counting(), tmp_path).fill(clips)

@@ -1,0 +1,50 @@
+import pytest
+import torch
+from hypothesis import example, given
+from hypothesis import strategies as st
+
+from slurpfood.losses import top_k_mean
+from slurpfood.pooling import Pooling
+
+
+def by_loop(frames, method, size, normalise):
+    if normalise:
+        frames = torch.nn.functional.layer_norm(frames, frames.shape)
+    if method == "mean":
+        return frames.mean(0)
+    means, start = [frames[:size].mean(0)], 0
+    while start + size < len(frames):
+        start += size // 2
+        means.append(frames[start : start + size].mean(0))
+    return torch.stack(means).mean(0)
+
+
+@pytest.mark.parametrize("method", ["mean", "segmented"])
+@given(st.lists(st.integers(1, 400), min_size=1, max_size=5), st.integers(2, 140), st.booleans())
+@example([1, 2, 3, 120, 121, 179, 180, 181], 120, False)
+def test_pooling_equals_a_plain_loop_whatever_the_padding_holds(method, lengths, size, normalise):
+    frames = 2 + torch.randn(len(lengths), 400, 5, generator=torch.Generator().manual_seed(size))
+    expected = [
+        by_loop(clip[:n], method, size, normalise) for clip, n in zip(frames, lengths, strict=True)
+    ]
+    for clip, length in zip(frames, lengths, strict=True):
+        clip[length:] = torch.nan
+    pooled = Pooling(method, size, normalise)(frames, torch.tensor(lengths))
+    torch.testing.assert_close(pooled, torch.stack(expected), atol=1e-5, rtol=1e-4)
+
+
+@given(st.integers(1, 500))
+def test_segments_keep_the_last_frame(length):
+    frames = torch.zeros(1, length, 1)
+    frames[0, -1] = 1
+    assert Pooling("segmented", normalise=False)(frames, torch.tensor([length])) > 0
+
+
+def test_top_k_teaches_only_the_hardest_rows():
+    losses = torch.tensor([1.0, 5.0, 3.0, 2.0], requires_grad=True)
+    top_k_mean(losses, 2).backward()
+    assert losses.grad.tolist() == [0, 0.5, 0.5, 0]
+
+
+def test_top_k_of_a_smaller_batch_is_its_mean():
+    assert top_k_mean(torch.tensor([1.0, 2.0]), 3) == 1.5
