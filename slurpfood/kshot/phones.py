@@ -15,6 +15,7 @@ from torch import Tensor, nn
 from torch.nn.utils.rnn import pad_sequence
 from torch.utils.data import DataLoader
 
+from slurpfood import checks
 from slurpfood.cache import CachedFrontEnd
 from slurpfood.encoders.phones import WIDTH, CnnLstm, PhoneBackbone
 from slurpfood.kshot.classifier import Classifier
@@ -96,6 +97,10 @@ class PhoneClassifier(Classifier):
         self.run_options = run_options | {"noprogressbar": True, "test_only": False}
         self.number_of_epochs, self.batch_size, self.lr = number_of_epochs, batch_size, lr
         self.least_steps, self.phone_units = least_steps, phone_units
+        checks.whole_numbers(
+            vars(self), number_of_epochs=1, batch_size=1, least_steps=0, phone_units=0
+        )
+        checks.positive(vars(self), "lr")
 
     def encode(self, recordings: pd.DataFrame) -> None:
         paths = recordings["wav"].tolist()
