@@ -1,0 +1,44 @@
+"""A transcript's words, and the stretches of a recording that get a score."""
+
+import math
+from itertools import pairwise
+from typing import NamedTuple
+
+UNSPOKEN = ".,;:!?…\"'“”‘’«»()[]-–— "  # at the edge of a word; inside one, a stop may be "dot"
+WINDOW_SECONDS = 0.25
+
+
+class Span(NamedTuple):
+    """A word or, if `word` is empty, a window of time. `note` says what made it a special case."""
+
+    word: str
+    start: float
+    end: float
+    note: str = ""
+
+
+def words_of(transcript: str) -> list[str]:
+    """The words as they are written. Punctuation that stands alone stays with its neighbour.
+
+    >>> words_of("- mail jo@x.com at 7:30 p.m. , please")
+    ['- mail', 'jo@x.com', 'at', '7:30', 'p.m. ,', 'please']
+    """
+    words: list[str] = []
+    for token in transcript.split():
+        if words and not (plain(token) and plain(words[-1])):
+            words[-1] += f" {token}"
+        else:
+            words.append(token)
+    return [word for word in words if plain(word)]
+
+
+def plain(word: str) -> str:
+    """A word in lower case, without the punctuation around it."""
+    return word.strip(UNSPOKEN).lower().replace("’", "'")
+
+
+def windows(seconds: float, note: str) -> list[Span]:
+    """Equal stretches that cover a recording, for when there are no words to score."""
+    count = math.ceil(seconds / WINDOW_SECONDS)
+    edges = [seconds * index / count for index in range(count + 1)]
+    return [Span("", start, end, note) for start, end in pairwise(edges)]
