@@ -9,7 +9,7 @@ import pandas as pd
 from slurpfood_prep.manifest import SECOND, atom_columns, members
 from slurpfood_prep.sentences import wording
 from slurpfood_prep.similarity import ATOM_ALPHA, COMPOUND_ALPHA, class_similarity
-from slurpfood_prep.split_folder import read_description, read_split
+from slurpfood_prep.split_folder import read_described_split
 from slurpfood_prep.splits import Split
 
 LEAK_COLUMNS = {
@@ -40,8 +40,8 @@ class Audit:
 
 
 def audit_folder(folder: Path) -> Audit:
-    split = read_split(folder)
-    return audit(split, read_description(folder).get("atoms") or atom_columns(split["train"]))
+    split, description = read_described_split(folder)
+    return audit(split, description.get("atoms") or atom_columns(split["train"]))
 
 
 def audit(split: Split, atoms: list[str]) -> Audit:

@@ -39,6 +39,7 @@ def read_manifest(path: Path | str) -> pd.DataFrame:
         table["ID"] = table["wav"] + ("+" + table["wav_2"] if "wav_2" in table else "")
     if "duration" not in table:
         table["duration"] = ""
+    table.loc[table["duration"].str.lower().isin(["na", "n/a", "nan"]), "duration"] = ""
     refuse(f"{path} cannot be used", list(_problems(table)))
 
     if "intent" not in table and {"scenario", "action"} <= set(table):
@@ -98,7 +99,7 @@ def _in_order(table: pd.DataFrame) -> pd.DataFrame:
 
 
 def _tidy_text(cell: str) -> str:
-    return unicodedata.normalize("NFC", cell).strip()
+    return unicodedata.normalize("NFC", cell).replace("\N{NO-BREAK SPACE}", " ").strip()
 
 
 def _tidy_path(cell: str) -> str:
@@ -135,6 +136,6 @@ def _problems(table: pd.DataFrame) -> Iterator[str]:
     for column in (*LABEL_COLUMNS, "speaker"):
         first_spelling: dict[str, str] = {}
         for line, cell in table[column].drop_duplicates().items() if column in table else ():
-            other = first_spelling.setdefault(" ".join(cell.casefold().split()), cell)
+            other = first_spelling.setdefault(" ".join(cell.casefold().rstrip(".").split()), cell)
             if other != cell:
                 yield f"line {line}: {column} {cell!r} is also spelt {other!r}. Use one spelling."

@@ -1,6 +1,7 @@
 """SLURPFOOD's splits of SLURP, or of any corpus in its layout, written as manifests."""
 
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -9,7 +10,7 @@ from slurpfood_prep import published
 from slurpfood_prep.errors import InputError
 from slurpfood_prep.manifest import with_durations
 from slurpfood_prep.slurp import fetch_slurp, read_slurp
-from slurpfood_prep.split_folder import write_split
+from slurpfood_prep.split_folder import describe, write_split
 from slurpfood_prep.splits import CONTROLS, DIVERGENCE, SUBSETS, Split, cg, double_action, mic, oov
 from slurpfood_prep.splits.sampling import without_leaks
 
@@ -22,20 +23,44 @@ def prepare_split(
     output_folder: Path | str,
     *,
     audio: bool = True,
+    **options: Any,
+) -> list[str]:
+    """Write the manifests and split.json of `build_split`, with durations from the audio's headers.
+
+    Returns
+    -------
+    list of str
+        One line for each recording that is missing or unreadable. Its rows are still written,
+        with a duration of 0, so that the caller can report these along with other problems.
+    """
+    tables, description = build_split(split, data_folder, audio=audio, **options)
+    problems = []
+    for name in tables if audio else ():
+        tables[name], unreadable = with_durations(tables[name])
+        problems += unreadable
+    write_split(tables, Path(output_folder).expanduser(), description)
+    return problems
+
+
+def build_split(
+    split: str,
+    data_folder: Path | str,
+    *,
+    audio: bool = True,
     lists: str = "published",
     lists_folder: Path | str | None = None,
     seed: int = 1234,
     divergence: float = DIVERGENCE,
     max_pairs: int | None = None,
-) -> list[str]:
-    """Write one split's manifests and split.json, after fetching SLURP if it is missing.
+) -> tuple[Split, dict[str, Any]]:
+    """One split's rows, with durations of 0, and its description. Fetches SLURP if it is missing.
 
     Parameters
     ----------
     split
         One of `SPLITS`.
     audio
-        If false, annotations are enough and every duration is 0.
+        If false, the annotations are enough.
     lists, lists_folder
         For CG and double action: "published", downloaded or from this folder, or "generated".
     seed
@@ -44,22 +69,18 @@ def prepare_split(
         The compound divergence that generated CG lists aim for.
     max_pairs
         Caps the double-action training pairs. Dev shrinks in proportion; the test stays whole.
-
-    Returns
-    -------
-    list of str
-        One line for each recording that is missing or unreadable. Its rows are still written,
-        with a duration of 0, so that the caller can report these along with other problems.
     """
     if split not in SPLITS:
         raise InputError(f"There is no split {split!r}. Choose from {', '.join(SPLITS)}.")
     if lists not in ("published", "generated"):
         raise InputError(f"lists is {lists!r}. Choose published or generated.")
+    if max_pairs is not None and not isinstance(max_pairs, int):
+        raise InputError(f"max_pairs is {max_pairs!r}, and must be a whole number")
     data_folder = Path(data_folder).expanduser()
     fetch_slurp(data_folder, audio=audio)
     corpus = read_slurp(data_folder)
 
-    description: dict[str, object] = {"name": split, "control": CONTROLS.get(split)}
+    description: dict[str, Any] = {"name": split, "control": CONTROLS.get(split)}
     if split not in published.LISTS:
         tables = _computed(split, corpus)
         description["published"] = tuple(map(len, tables.values())) == published.SIZES[split]
@@ -72,13 +93,8 @@ def prepare_split(
     if max_pairs is not None and "wav_2" in tables["train"] and max_pairs < len(tables["train"]):
         tables = double_action.cap_pairs(tables, max_pairs, np.random.default_rng(seed))
         description |= {"published": False, "seed": seed}
-
-    problems = []
-    for name in tables if audio else ():
-        tables[name], unreadable = with_durations(tables[name])
-        problems += unreadable
-    write_split(tables, Path(output_folder).expanduser(), description)
-    return problems
+    tables = {name: table.reset_index(drop=True) for name, table in tables.items()}
+    return tables, describe(tables, description)
 
 
 def _official(corpus: pd.DataFrame) -> Split:

@@ -12,10 +12,17 @@ FORMAT = 1
 DESCRIPTION = "split.json"
 
 
+def describe(split: Split, about: dict[str, Any]) -> dict[str, Any]:
+    """What split.json holds for a split. One with an empty part is refused."""
+    sizes = {name: len(table) for name, table in split.items()}
+    if empty := [name for name, size in sizes.items() if not size]:
+        raise InputError(f"The corpus has no rows that suit this split's {' or '.join(empty)}")
+    return {"format": FORMAT, **about, "sizes": sizes}
+
+
 def write_split(split: Split, folder: Path, description: dict[str, Any]) -> None:
     """Write a split, replacing an earlier one but no file of the user's own."""
-    empty = [name for name, table in split.items() if table.empty]
-    refuse("This corpus leaves parts of the split empty", empty)
+    description = describe(split, description)
     earlier = read_description(folder).get("sizes", {})
     paths = {name: folder / f"{name}.csv" for name in (*earlier, *split)}
     refuse(
@@ -26,8 +33,7 @@ def write_split(split: Split, folder: Path, description: dict[str, Any]) -> None
     for path in folder.glob("*.csv"):
         if path.stem in earlier:
             path.unlink()
-    sizes = {name: len(table) for name, table in split.items()}
-    write_json({"format": FORMAT, **description, "sizes": sizes}, folder / DESCRIPTION)
+    write_json(description, folder / DESCRIPTION)
     for name in reversed(split):  # without train.csv, nothing takes the split for complete
         write_manifest(split[name], paths[name])
 
@@ -43,10 +49,20 @@ def read_split(folder: Path) -> Split:
     return {name: read_manifest(found[name]) for name in names}
 
 
+def read_described_split(folder: Path) -> tuple[Split, dict[str, Any]]:
+    """A split and its description. Lists that were cut or added to no longer count as published."""
+    split, description = read_split(folder), read_description(folder)
+    if description.get("published") and describe(split, description) != description:
+        description = describe(split, description | {"published": False})
+    return split, description
+
+
 def read_description(folder: Path) -> dict[str, Any]:
     """The contents of split.json, or nothing if the user made the split by other means."""
     path = folder / DESCRIPTION
-    description = read_json(path) if path.is_file() else {"format": FORMAT}
+    if not path.is_file():
+        return {}
+    description = read_json(path)
     if not isinstance(description, dict) or description.get("format") != FORMAT:
         raise InputError(f"{path} is not in format {FORMAT}. A newer slurpfood may read it.")
-    return description if path.is_file() else {}
+    return description

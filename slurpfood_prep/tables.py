@@ -17,7 +17,7 @@ from slurpfood_prep.files import atomic_file
 SEPARATORS = ",;\t|"
 MOST_LINES_ABOVE_HEADER = 50
 # Text that already starts with apostrophes gets one more, so that reading can undo the escape.
-_FORMULA = re.compile(r"'*[=+\-@\t\r]")
+_FORMULA = re.compile(r"'*[=+\-@\s]")
 
 
 def read_table(path: Path | str, required: Sequence[str] = ()) -> pd.DataFrame:
@@ -119,7 +119,7 @@ def _find_header(lines: list[str], required: Sequence[str], path: Path | str) ->
 
 def _parse(lines: list[str], start: int, separator: str, path: Path | str) -> dict[int, list[str]]:
     """The rows that are not empty, by the line on which each begins."""
-    reader = csv.reader(lines[start:], delimiter=separator, strict=True)
+    reader = csv.reader(lines[start:], delimiter=separator, skipinitialspace=True, strict=True)
     rows, line = {}, start + 1
     try:
         for cells in reader:

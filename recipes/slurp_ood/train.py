@@ -9,7 +9,6 @@ spoken language understanding", Interspeech 2024.
 
 import sys
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 import speechbrain as sb
@@ -27,8 +26,8 @@ from slurpfood.training import processes
 from slurpfood.training.brain import ResumableBrain
 from slurpfood.training.examples import Batch
 from slurpfood.training.run import Run
-from slurpfood_prep.prepare import prepare_split
-from slurpfood_prep.split_folder import read_description, read_split
+from slurpfood_prep.prepare import build_split
+from slurpfood_prep.split_folder import read_described_split
 from slurpfood_prep.splits import Split
 
 
@@ -59,20 +58,16 @@ def check(hparams: dict[str, Any]) -> None:
 
 def dataio_prep(hparams: dict[str, Any]) -> tuple[Split, dict[str, Any]]:
     """The manifests, and what kind of split they are."""
-    # Not in the output folder, which may hold another run and has not been checked yet.
-    with TemporaryDirectory() as scratch:
-        folder = Path(hparams["manifests"] or scratch).expanduser()
-        if not hparams["manifests"]:
-            prepare_split(
-                hparams["split"],
-                hparams["data_folder"],
-                folder,
-                lists=hparams["lists"],
-                lists_folder=hparams["lists_folder"],
-                seed=hparams["split_seed"],
-                max_pairs=hparams["max_pairs"],
-            )
-        return read_split(folder), read_description(folder)
+    if hparams["manifests"]:
+        return read_described_split(Path(hparams["manifests"]).expanduser())
+    return build_split(
+        hparams["split"],
+        hparams["data_folder"],
+        lists=hparams["lists"],
+        lists_folder=hparams["lists_folder"],
+        seed=hparams["split_seed"],
+        max_pairs=hparams["max_pairs"],
+    )
 
 
 def main() -> None:
