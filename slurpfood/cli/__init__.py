@@ -2,6 +2,7 @@
 
 import typer
 
+from slurpfood.cli.export import export_recipe
 from slurpfood.cli.predict import predict
 from slurpfood.cli.report import report, score
 from slurpfood.cli.splits import audit, prepare, split
@@ -23,6 +24,7 @@ app.command(context_settings=PASS_THROUGH)(sweep)
 app.command()(report)
 app.command()(score)
 app.command()(predict)
+app.command(context_settings=PASS_THROUGH)(export_recipe)
 
 
 def main() -> None:

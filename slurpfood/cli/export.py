@@ -1,0 +1,18 @@
+"""`slurpfood export-recipe`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+
+def export_recipe(
+    context: typer.Context,
+    name: Annotated[str, typer.Argument(help="slurp_ood, kshot, or one experiment or YAML file.")],
+    folder: Annotated[Path, typer.Argument(help="A SpeechBrain checkout, or a new folder.")],
+) -> None:
+    """Write a recipe as SpeechBrain's repository wants it. Add --key=value to change a setting."""
+    from slurpfood import export
+
+    place = export.export_recipe(name, folder.expanduser(), context.args)
+    print(f"Wrote {place}, and its test rows and samples in {folder / 'tests'}")
