@@ -24,5 +24,11 @@ def positive(settings: Mapping[str, Any], *keys: str) -> None:
             raise _wrong(settings, key, "a number above 0")
 
 
+def not_negative(settings: Mapping[str, Any], *keys: str) -> None:
+    for key in keys:
+        if type(settings[key]) not in (int, float) or not settings[key] >= 0:
+            raise _wrong(settings, key, "a number, 0 or more")
+
+
 def _wrong(settings: Mapping[str, Any], key: str, wanted: str) -> InputError:
     return InputError(f"{key} is {settings[key]!r}, but must be {wanted}")

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Self
 
+import numpy as np
 import pandas as pd
 
 from slurpfood_prep.errors import InputError
@@ -62,6 +63,13 @@ class Labels:
     def of_rows(self, table: pd.DataFrame) -> list[str]:
         """The right answer for each row."""
         return ["_".join(row) for row in table[self.target.split("+")].to_numpy().tolist()]
+
+    def balanced_weights(self, table: pd.DataFrame) -> np.ndarray:
+        """Weights, of mean 1, under which each answer counts alike, as do the intents within it."""
+        rows = pd.DataFrame({"answer": self.of_rows(table), "intent": table.get("intent", "")})
+        intents = rows.groupby("answer")["intent"].transform("nunique")
+        weights = 1 / (intents * rows.groupby(["answer", "intent"]).transform("size"))
+        return (weights / weights.mean()).to_numpy(np.float32)
 
     def problems(self, split: Mapping[str, pd.DataFrame]) -> Iterator[str]:
         """A line for each label that training lacks."""

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import asdict
 from pathlib import Path
-from typing import Self
+from typing import Any, Self, cast
 
 import numpy as np
 import torch
@@ -28,6 +28,7 @@ class Heads(nn.Module):
     centre: Tensor
     scale: Tensor
     parts: Tensor
+    prior: Tensor
 
     def __init__(self, width: int, labels: Labels) -> None:
         super().__init__()
@@ -41,12 +42,22 @@ class Heads(nn.Module):
         for index, answer in enumerate(labels.answers.values()):
             parts[[outputs.index(part) for part in zip(classes, answer, strict=True)], index] = 1
         self.register_buffer("parts", parts, persistent=False)
+        self.register_buffer("prior", torch.zeros(len(outputs), width), persistent=False)
 
     def standardise_for(self, vectors: Tensor) -> None:
         """Fit to a frozen backbone's vectors, whose large shared offset would slow learning."""
         spread = vectors.std(0, correction=0)
         self.centre.copy_(vectors.mean(0))
         self.scale.copy_(1 / spread.clamp(min=0.01 * float(spread.mean()) + 1e-8))
+
+    @torch.no_grad()
+    def start_from(self, directions: Tensor) -> None:
+        """Score each class by its direction among the vectors, until training says otherwise."""
+        self.linear.weight.copy_(self.prior.copy_(directions / self.scale))
+
+    def penalty(self) -> Tensor:
+        """Half the squared distance from the prior, as if the vectors had unit length."""
+        return (self.linear.weight - self.prior).square().sum() * self.linear.in_features / 2
 
     def forward(self, vectors: Tensor) -> Tensor:
         logits = self.linear((vectors - self.centre) * self.scale)
@@ -83,6 +94,11 @@ class IntentModel(nn.Module):
         steps = torch.as_tensor(lengths).flatten()
         vectors = self.pooling(self.backbone(features, steps), steps)
         return vectors.view(len(lengths), -1, vectors.shape[1]).mean(1)
+
+    def start_from_names(self, strength: float) -> None:
+        """Begin with heads that match what was said against each class's own name."""
+        names = [name for classes in self.label_space.classes.values() for name in classes]
+        self.heads.start_from(strength * cast(Any, self.backbone).read(names))
 
     def log_probabilities(self, clips: Sequence[np.ndarray | Tensor]) -> Tensor:
         """`[clips, labels]` for samples from `load_audio`."""

@@ -19,6 +19,16 @@ split_seed: 1234  # apart from seed, so that every seed meets the same test set
 max_pairs: null  # a cap on the double-action training pairs
 manifests: null  # a folder with train.csv, dev.csv and test*.csv, instead of all the above
 target: scenario  # or intent, or scenario+action for two heads
+hold_out: null  # intent or speaker: dev becomes some of them, whole, which training then lacks
+score_on: test  # or dev, to compare settings without seeing a test set
+
+# Rooms and noise, which the paper does not use
+augment: false
+augment_copies: 2  # each takes as much of the cache as the clean recordings
+snr_db: [5, 30]
+rooms_folder: null  # impulse responses; simulated if null
+noise_folder: null  # recordings of noise; simulated if null
+sources: !name:slurpfood.training.sources.audio_sources
 
 # Model
 encoder: wavlm
@@ -31,6 +41,9 @@ segment_frames: 120
 # Training
 loss: nll  # or topk
 top_k: 2
+balance: false  # weigh all labels alike, and all intents within a label
+name_prior: 0  # how much the heads start from the labels' own names; needs encoder: meaning
+head_penalty: 0  # pulls the heads towards that start, or towards zero
 number_of_epochs: 30
 patience: 0  # stop after this many epochs without a better dev score; 0 never stops
 batch_size: 10

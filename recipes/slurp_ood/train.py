@@ -24,24 +24,33 @@ from slurpfood.model import IntentModel
 from slurpfood.pooling import Pooling
 from slurpfood.training import processes
 from slurpfood.training.brain import ResumableBrain
-from slurpfood.training.examples import Batch
+from slurpfood.training.examples import Batch, Examples
 from slurpfood.training.run import Run
+from slurpfood.training.selection import hold_out
 from slurpfood_prep.prepare import build_split
 from slurpfood_prep.split_folder import read_described_split
 from slurpfood_prep.splits import Split
 
 
 class IntentBrain(ResumableBrain):
+    def train_on(self, train: Examples, dev: Examples) -> None:
+        self.row_weights = torch.tensor(self.model.label_space.balanced_weights(train.table))
+        super().train_on(train, dev)
+
     def compute_forward(self, batch: Batch, stage: sb.Stage) -> Tensor:
         """Encode each recording, pool its frames, and score every label."""
         return self.modules.model(batch.features, batch.lengths)
 
     def compute_objectives(self, scores: Tensor, batch: Batch, stage: sb.Stage) -> Tensor:
-        """The mean loss or, in training with TOPK, the mean over the batch's hardest rows."""
+        """A training batch's mean loss or, with TOPK, the mean over its hardest rows."""
         losses = torch.nn.functional.nll_loss(scores, batch.targets, reduction="none")
-        if stage == sb.Stage.TRAIN and self.hparams.loss == "topk":
-            return top_k_mean(losses, self.hparams.top_k)
-        return losses.mean()
+        if self.hparams.balance:
+            losses = losses * self.row_weights[batch.rows].to(losses.device)
+        is_top_k = stage == sb.Stage.TRAIN and self.hparams.loss == "topk"
+        loss = top_k_mean(losses, self.hparams.top_k) if is_top_k else losses.mean()
+        if self.hparams.head_penalty:
+            loss = loss + self.hparams.head_penalty * self.model.heads.penalty()
+        return loss
 
 
 def check(hparams: dict[str, Any]) -> None:
@@ -50,10 +59,12 @@ def check(hparams: dict[str, Any]) -> None:
         loss=["nll", "topk"],
         pooling=["mean", "segmented"],
         lr_schedule=["constant", "triangle"],
+        score_on=["test", "dev"],
     )
     checks.whole_numbers(hparams, number_of_epochs=1, batch_size=1, top_k=1, segment_frames=2)
     checks.whole_numbers(hparams, seed=0, split_seed=0, patience=0)
     checks.positive(hparams, "lr", "cache_limit_gb")
+    checks.not_negative(hparams, "name_prior", "head_penalty")
 
 
 def dataio_prep(hparams: dict[str, Any]) -> tuple[Split, dict[str, Any]]:
@@ -63,6 +74,7 @@ def dataio_prep(hparams: dict[str, Any]) -> tuple[Split, dict[str, Any]]:
     return build_split(
         hparams["split"],
         hparams["data_folder"],
+        audio=not hparams.get("hypotheses_file"),
         lists=hparams["lists"],
         lists_folder=hparams["lists_folder"],
         seed=hparams["split_seed"],
@@ -78,10 +90,15 @@ def main() -> None:
         split, description = dataio_prep(hparams)
         if hparams["fetch_only"]:
             return
+        labels = Labels.of_split(hparams["target"], split)
+        if hparams["hold_out"]:
+            split = hold_out(split, hparams["hold_out"], labels.target, hparams["split_seed"])
+        if hparams["score_on"] == "dev":
+            split = {name: split[name] for name in ("train", "dev")}
         model = IntentModel(
             hparams["backbone"],
             Pooling(hparams["pooling"], hparams["segment_frames"], hparams["output_norm"]),
-            Labels.of_split(hparams["target"], split),
+            labels,
         )
         Run(experiment, hparams, run_opts, split, description, model).finish(IntentBrain)
 

@@ -27,7 +27,7 @@ def as_spoken(text: str) -> str:
 
     Examples
     --------
-    >>> as_spoken(" What’s on the to-do list, Olly?")
+    >>> as_spoken(" What's on the to-do list, Olly?")
     "what's on the to do list olly"
     """
     text = unicodedata.normalize("NFKC", text).lower().replace("’", "'")
@@ -66,8 +66,11 @@ class SentenceEncoder(TextModel):
         return self.tokenizer.encode(text).ids
 
     def front_end_batch(self, clips: Sequence[Tensor]) -> list[Tensor]:
-        # Only texts of equal length share a batch, so none is padded.
-        tokens = [self.tokens(to_text(text)) for text in clips]
+        return self.read([to_text(clip) for clip in clips])
+
+    def read(self, texts: Sequence[str]) -> list[Tensor]:
+        """`[1, width]` for each text. Only texts of equal length share a batch: none is padded."""
+        tokens = [self.tokens(text) for text in texts]
         by_length = defaultdict(list)
         for index, ids in enumerate(tokens):
             by_length[len(ids)].append(index)
@@ -77,7 +80,7 @@ class SentenceEncoder(TextModel):
             states = self.working_model()(input_ids=ids).last_hidden_state.float()
             pooled = states.mean(1) if self.pooling == "mean" else states[:, 0]
             vectors.update(zip(indices, F.normalize(pooled).split(1), strict=True))
-        return [vectors[index] for index in range(len(clips))]
+        return [vectors[index] for index in range(len(texts))]
 
 
 def _pooling(folder: Path, source: str | Path) -> str:

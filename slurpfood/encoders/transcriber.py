@@ -53,14 +53,12 @@ class Transcriber(TextModel):
         self, model: Any, tokenizer: Tokenizer, prompt: list[str], banned: list[int], beams: int
     ) -> None:
         super().__init__(model, tokenizer)
-        if type(beams) is not int or beams < 1:
-            raise InputError(f"hypotheses must be a whole number from 1 up, not {beams!r}")
         self.prompt, self.banned, self.beams = prompt, banned, beams
         self.spectrogram = WhisperFeatureExtractor(feature_size=model.config.num_mel_bins)
         self.window_samples = model.config.max_source_positions * FRAME_SAMPLES
 
     @classmethod
-    def from_source(cls, source: str | Path, language: str = "en", beams: int = 5) -> Self:
+    def from_source(cls, source: str | Path, language: str, beams: int) -> Self:
         """Load a Whisper model by its hub name or folder."""
         folder = model_folder(source, needs=TOKENIZER_FILE)
         kind = read_json(folder / "config.json").get("model_type")

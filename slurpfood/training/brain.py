@@ -138,7 +138,7 @@ class ResumableBrain(sb.Brain):
         plan = training_plan(
             len(train), hparams.batch_size, hparams.seed, progress.epoch, rank, count
         )
-        batches = train.batches(plan[progress.step :])
+        batches = train.batches(plan[progress.step :], progress.epoch)
         for batch in self._shown(batches, f"Epoch {progress.epoch}", len(plan), progress.step):
             self._seed(hash((hparams.seed, progress.epoch, progress.step, rank)) % 2**32)
             if hparams.lr_schedule == "triangle":

@@ -10,10 +10,9 @@ import pandas as pd
 import torch
 from torch import Tensor
 
-from slurpfood.cache import CachedFrontEnd
 from slurpfood.encoders.kernels import exact_inference
 from slurpfood.model import IntentModel
-from slurpfood_prep.manifest import AUDIO_COLUMNS
+from slurpfood.training.sources import FrontEnd, Source
 
 BATCHES_AHEAD = 4
 
@@ -32,10 +31,11 @@ class Examples:
 
     scoring_batch_size = 16
 
-    def __init__(self, table: pd.DataFrame, model: IntentModel, front_end: CachedFrontEnd) -> None:
-        self.front_end = front_end
+    def __init__(self, table: pd.DataFrame, model: IntentModel, source: Source) -> None:
+        self.table = table
+        self.front_ends = source.front_ends
         self.device = model.heads.centre.device
-        self.recordings = table[[name for name in AUDIO_COLUMNS if name in table]].to_numpy()
+        self.recordings = source.keys(table)
         self.seconds = table["duration"].to_numpy()
         answers = pd.Index(model.labels).get_indexer(model.label_space.of_rows(table))
         self.targets = torch.from_numpy(answers.astype(np.int64))
@@ -43,21 +43,26 @@ class Examples:
     def __len__(self) -> int:
         return len(self.targets)
 
-    def batches(self, plan: Sequence[np.ndarray]) -> Iterator[Batch]:
+    def batches(self, plan: Sequence[np.ndarray], epoch: int = 0) -> Iterator[Batch]:
         """The batch for each array of row numbers."""
         waiting: deque[Future[Batch]] = deque()
         with ThreadPoolExecutor(1) as loader:
             if self.device.type == "cuda":
                 loader.submit(torch.cuda.set_device, self.device)
             for rows in plan:
-                waiting.append(loader.submit(self._load, rows))
+                waiting.append(loader.submit(self._load, rows, epoch))
                 if len(waiting) > BATCHES_AHEAD:
                     yield self._on_device(waiting.popleft().result())
             while waiting:
                 yield self._on_device(waiting.popleft().result())
 
-    def _load(self, rows: np.ndarray) -> Batch:
-        sequences = self.front_end(self.recordings[rows].ravel().tolist())
+    def _turns(self, rows: np.ndarray, epoch: int) -> np.ndarray:
+        """Which front end each row meets: with augmentation, another one in each epoch."""
+        return (rows + epoch) % len(self.front_ends)
+
+    def _load(self, rows: np.ndarray, epoch: int) -> Batch:
+        turns = zip(self._turns(rows, epoch), self.recordings[rows].tolist(), strict=True)
+        sequences = [found for turn, keys in turns for found in self.front_ends[turn](keys)]
         lengths = np.array([len(sequence) for sequence in sequences])
         shape = (len(sequences), lengths.max(), *sequences[0].shape[1:])
         features = torch.empty(
@@ -80,23 +85,26 @@ class PooledExamples(Examples):
 
     scoring_batch_size = 4096
 
-    def __init__(self, table: pd.DataFrame, model: IntentModel, front_end: CachedFrontEnd) -> None:
-        super().__init__(table, model, front_end)
-        which, paths = pd.factorize(self.recordings.ravel())
-        vectors = torch.empty(len(paths), model.backbone.width, device=self.device)
+    def __init__(self, table: pd.DataFrame, model: IntentModel, source: Source) -> None:
+        super().__init__(table, model, source)
+        self.vectors = torch.stack([self._pooled(model, own) for own in self.front_ends])
+
+    def batches(self, plan: Sequence[np.ndarray], epoch: int = 0) -> Iterator[Batch]:
+        for rows in plan:
+            vectors = self.vectors[self._turns(rows, epoch), rows]
+            yield self._on_device(Batch(rows, vectors, None, self.targets[rows]))
+
+    def _pooled(self, model: IntentModel, front_end: FrontEnd) -> Tensor:
+        which, keys = pd.factorize(self.recordings.ravel())
+        vectors = torch.empty(len(keys), model.backbone.width, device=self.device)
         with exact_inference(self.device):
-            for index, path in enumerate(paths):
-                (features,) = front_end([path])
+            for index, key in enumerate(keys):
+                (features,) = front_end([key])
                 vectors[index] = model.embed(
                     features[None].to(self.device), np.array([len(features)])
                 )
-        self.vectors = vectors[which].unflatten(0, self.recordings.shape).mean(1)
-
-    def batches(self, plan: Sequence[np.ndarray]) -> Iterator[Batch]:
-        for rows in plan:
-            index = torch.from_numpy(rows)
-            yield self._on_device(Batch(rows, self.vectors[index], None, self.targets[index]))
+        return vectors[which].unflatten(0, self.recordings.shape).mean(1)
 
 
-def examples_of(table: pd.DataFrame, model: IntentModel, front_end: CachedFrontEnd) -> Examples:
-    return (PooledExamples if model.backbone.is_frozen else Examples)(table, model, front_end)
+def examples_of(table: pd.DataFrame, model: IntentModel, source: Source) -> Examples:
+    return (PooledExamples if model.backbone.is_frozen else Examples)(table, model, source)

@@ -1,6 +1,8 @@
 """All that decides a run's result, so that a folder never mixes two runs."""
 
 import hashlib
+import os
+from collections.abc import Mapping
 from typing import Any
 
 import pandas as pd
@@ -8,6 +10,7 @@ import pandas as pd
 from slurpfood.cache import content_digest
 from slurpfood.experiment import Experiment
 from slurpfood.training import processes
+from slurpfood.training.sources import Source
 from slurpfood_prep.manifest import AUDIO_COLUMNS
 from slurpfood_prep.splits import Split
 
@@ -18,6 +21,9 @@ FREE_SETTINGS = {
     "data_folder",
     "lists_folder",
     "manifests",
+    "rooms_folder",
+    "noise_folder",
+    "hypotheses_file",
     "cache_folder",
     "cache_limit_gb",
     "fetch_only",
@@ -32,8 +38,11 @@ DECIDING_RUN_OPTIONS = {
 }
 
 
-def fingerprint(experiment: Experiment, split: Split, front_end: str) -> dict[str, Any]:
-    """The settings, and digests of the data and of the `front_end`'s identity."""
+def fingerprint(
+    experiment: Experiment, split: Split, sources: Mapping[str, Source]
+) -> dict[str, Any]:
+    """The settings, and digests of the data and of the front ends' identities."""
+    front_ends = [own.identity for name in split for own in sources[name].front_ends]
     settings = {k: v for k, v in experiment.settings.items() if k not in FREE_SETTINGS}
     if settings["lr_schedule"] == "constant":
         del settings["number_of_epochs"]  # more epochs go on from where fewer ended
@@ -41,13 +50,20 @@ def fingerprint(experiment: Experiment, split: Split, front_end: str) -> dict[st
         **settings,
         **experiment.definitions,
         **{k: v for k, v in experiment.run_options.items() if k in DECIDING_RUN_OPTIONS},
-        **{f"the digest of {name}.csv and its audio": _digest(split[name]) for name in split},
-        "the digest of the front end": front_end[:16],
+        **{
+            f"the digest of {name}.csv and its audio": _digest_of_rows(split[name], sources[name])
+            for name in split
+        },
+        "the digest of the front end": _digest(" ".join(front_ends)),
         "the number of processes": processes.place()[1],
     }
 
 
-def _digest(table: pd.DataFrame) -> str:
-    audio = {name: table[name].map(content_digest) for name in AUDIO_COLUMNS if name in table}
-    text = table.assign(**audio).drop(columns="duration").to_csv(index=False)
+def _digest_of_rows(table: pd.DataFrame, source: Source) -> str:
+    digest = content_digest if source.kind == "audio" else os.path.basename
+    audio = {name: table[name].map(digest) for name in AUDIO_COLUMNS if name in table}
+    return _digest(table.assign(**audio).drop(columns="duration").to_csv(index=False))
+
+
+def _digest(text: str) -> str:
     return hashlib.sha256(text.encode()).hexdigest()[:16]

@@ -1,15 +1,14 @@
 """A run from its data to its results. A recipe brings the data, the model and the Brain."""
 
 import logging
+from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
-import pandas as pd
-
-from slurpfood.cache import CachedFrontEnd
 from slurpfood.experiment import Experiment
 from slurpfood.model import IntentModel
 from slurpfood.training import processes, results
@@ -18,9 +17,9 @@ from slurpfood.training.checkpoints import Checkpoints
 from slurpfood.training.examples import PooledExamples, examples_of
 from slurpfood.training.fingerprint import fingerprint
 from slurpfood.training.run_folder import claim
-from slurpfood_prep.errors import refuse
+from slurpfood_prep.errors import InputError, refuse
 from slurpfood_prep.files import atomic_file
-from slurpfood_prep.manifest import members, with_durations
+from slurpfood_prep.manifest import with_durations
 from slurpfood_prep.split_folder import write_split
 from slurpfood_prep.splits import Split
 
@@ -46,10 +45,10 @@ class Run:
             self.split = {name: rows[:ROWS_WHEN_DEBUGGING] for name, rows in self.split.items()}
             if not self.run_opts.get("debug_persistently"):
                 self.folder /= "debug"
+        if self.hparams["name_prior"] and not hasattr(self.model.backbone, "read"):
+            raise InputError("name_prior needs an encoder that reads text: --encoder=meaning")
         self.model.to(self.run_opts["device"])
-        self.front_end = CachedFrontEnd(
-            self.model.backbone, self.hparams["cache_folder"], self.hparams["cache_limit_gb"]
-        )
+        self.sources = self.hparams["sources"](self.split, self.model.backbone, self.hparams)
 
     def finish(self, brain_class: type[ResumableBrain]) -> None:
         """Do whatever is left to do, and print the scores."""
@@ -70,22 +69,29 @@ class Run:
         wrong_labels = list(self.model.label_space.problems(self.split))
         checked = {name: with_durations(table) for name, table in self.split.items()}
         self.split = {name: table for name, (table, _) in checked.items()}
-        if wrong_labels or any(problems for _, problems in checked.values()):
+        heard = [name for name, source in self.sources.items() if source.kind != "transcripts"]
+        if wrong_labels or any(checked[name][1] for name in heard):
             self._encode(wrong_labels, only_check=True)
 
     def _encode(self, other_problems: list[str] | None = None, only_check: bool = False) -> None:
         rank, count = processes.place()
-        paths = pd.concat([members(table, "wav") for table in self.split.values()]).unique()
-        own = self.front_end.try_to_fill(paths[rank::count].tolist(), only_check)
-        problems = [problem for problems in processes.gathered(own) for problem in problems]
-        refuse("Nothing was trained. Mend these first", [*(other_problems or []), *problems])
+        wanted = defaultdict(list)
+        for name, source in self.sources.items():
+            for front_end in source.front_ends:
+                wanted[front_end] += source.keys(self.split[name]).ravel().tolist()
+        own: list[str] = []
+        for front_end, keys in wanted.items():
+            share = list(dict.fromkeys(keys))[rank::count]
+            own += front_end.try_to_fill(share, only_check or bool(own))
+        problems = dict.fromkeys(chain(other_problems or [], *processes.gathered(own)))
+        refuse("Nothing was trained. Mend these first", list(problems))
 
     @contextmanager
     def _claimed(self) -> Iterator[None]:
         if not processes.is_main():
             yield
             return
-        with claim(self.folder, fingerprint(self.experiment, self.split, self.front_end.identity)):
+        with claim(self.folder, fingerprint(self.experiment, self.split, self.sources)):
             log = logging.FileHandler(self.folder / "log.txt", encoding="utf-8")
             log.setFormatter(logging.Formatter("%(asctime)s %(name)s: %(message)s"))
             logging.root.addHandler(log)
@@ -108,16 +114,19 @@ class Run:
 
     def _train_and_score(self, brain_class: type[ResumableBrain]) -> None:
         examples = {
-            name: examples_of(table, self.model, self.front_end)
+            name: examples_of(table, self.model, self.sources[name])
             for name, table in self.split.items()
         }
         train, dev = examples.pop("train"), examples.pop("dev")
         if isinstance(train, PooledExamples):
-            self.model.heads.standardise_for(train.vectors)
+            self.model.heads.standardise_for(train.vectors.flatten(0, 1))
+        if self.hparams["name_prior"]:
+            self.model.start_from_names(self.hparams["name_prior"])
         checkpoints = Checkpoints(self.folder / "save")
         brain = brain_class(self.model, self.hparams, self.run_opts, checkpoints)
         brain.train_on(train, dev)
-        scores = {name: brain.log_probabilities(test) for name, test in examples.items()}
+        scored = examples or {"dev": dev}
+        scores = {name: brain.log_probabilities(test) for name, test in scored.items()}
         if processes.is_main():
             about = self._about(brain)
             results.write_results(
@@ -133,5 +142,6 @@ class Run:
             "recipe": self.experiment.recipe,
             "experiment": self.experiment.name,
             "split": self.description,
+            "inputs": {name: source.kind for name, source in self.sources.items()},
             "settings": settings,
         }

@@ -1,0 +1,31 @@
+# A speech recogniser, then sentence encoders, all frozen. See docs/meaning.md.
+encoder_source: openai/whisper-small
+language: en
+hypotheses: 5
+sentence_encoders: [sentence-transformers/all-mpnet-base-v2, sentence-transformers/all-MiniLM-L6-v2]
+from_transcripts: true  # train and dev, if every row has one; never a test set
+hypotheses_file: null  # a table of file and asr_text, which then stands in for the recogniser
+
+backbone: !apply:slurpfood.encoders.meaning.MeaningBackbone.from_sources
+    recogniser: !ref <encoder_source>
+    sentence_encoders: !ref <sentence_encoders>
+    language: !ref <language>
+    hypotheses: !ref <hypotheses>
+
+sources: !name:slurpfood.training.text_sources.meaning_sources
+    from_transcripts: !ref <from_transcripts>
+    hypotheses_file: !ref <hypotheses_file>
+
+frozen_layers: all
+output_norm: false
+
+# Chosen on intents held out from training.
+balance: true
+name_prior: 8
+head_penalty: 3.0e-4
+
+number_of_epochs: 10
+patience: 0
+batch_size: 64
+lr: 1.0e-3
+lr_schedule: triangle
