@@ -1,0 +1,94 @@
+#!/usr/bin/env python3
+"""Intent recognition from k recordings by each of S speakers, tested on other speakers.
+
+    python train.py hparams/kshot.yaml --data_folder=recordings [--encoder=phones]
+
+The experiment is that of "On Spoken Language Understanding Systems for Low Resourced Languages".
+"""
+
+import sys
+from pathlib import Path
+from typing import Any
+
+from slurpfood import checks
+from slurpfood.console import plain_errors
+from slurpfood.experiment import Experiment
+from slurpfood.kshot.corpus import check_subsets, read_corpus
+from slurpfood.kshot.draws import Subsets, split_speakers
+from slurpfood.kshot.grid import Grid
+from slurpfood.kshot.results import write_results
+from slurpfood.training import processes
+from slurpfood.training.fingerprint import FREE_SETTINGS, _digest
+from slurpfood.training.run_folder import claim
+from slurpfood_prep.errors import InputError
+from slurpfood_prep.files import atomic_file
+
+# A draw's score does not depend on the rest of the grid, so a grid may grow.
+GRID_SETTINGS = {"speakers", "shots", "repeats"}
+
+
+def plan(hparams: dict[str, Any]) -> Grid:
+    """Check the settings and the corpus, and lay out the grid."""
+    checks.whole_numbers(hparams, seed=0, repeats=1)
+    speakers, shots = counts(hparams, "speakers"), counts(hparams, "shots")
+    corpus = read_corpus(hparams["data_folder"], hparams["corpus"], hparams["intents"])
+    subsets = split_speakers(
+        corpus, names(hparams["test_speakers"]), names(hparams["dev_speakers"])
+    )
+    check_subsets(subsets)
+    return Grid(subsets, speakers, shots, hparams["repeats"], hparams["seed"])
+
+
+def listed(value: Any) -> list[Any]:
+    """A list as people type one: `[1, 3]`, `1,3` or `3`."""
+    return value if isinstance(value, list) else [part.strip() for part in str(value).split(",")]
+
+
+def names(value: Any) -> list[str] | None:
+    return None if value is None else [str(name) for name in listed(value)]
+
+
+def counts(hparams: dict[str, Any], key: str) -> list[int]:
+    values = names(hparams[key])
+    if not values or not all(value.isdecimal() and int(value) > 0 for value in values):
+        raise InputError(f"{key} is {hparams[key]!r}, but must be counts, such as [1,3,7]")
+    return [int(value) for value in values]
+
+
+def fingerprint(experiment: Experiment, subsets: Subsets, front_end: str) -> dict[str, Any]:
+    """All that decides a draw's score."""
+    free = FREE_SETTINGS | GRID_SETTINGS
+    return {
+        **{key: value for key, value in experiment.settings.items() if key not in free},
+        **experiment.definitions,
+        **{
+            f"the digest of {name} recordings": _digest(rows)
+            for name, rows in subsets._asdict().items()
+        },
+        "the digest of the front end": front_end[:16],
+    }
+
+
+def main() -> None:
+    experiment = Experiment.from_arguments(sys.argv[1:])
+    grid = plan(experiment.settings)
+    with processes.started(experiment.run_options) as run_opts:
+        hparams = experiment.load()
+        if hparams["fetch_only"]:
+            return
+        backbone, folder = hparams["backbone"], Path(str(hparams["output_folder"])).expanduser()
+        classifier = hparams["classifier"](
+            backbone=backbone, cache_folder=hparams["cache_folder"], run_options=run_opts
+        )
+        if not processes.is_main():
+            grid.run(classifier, folder)
+            return
+        with claim(folder, fingerprint(experiment, grid.subsets, backbone.identity())):
+            with atomic_file(folder / "hyperparams.yaml") as draft:
+                draft.write_text(experiment.text, "utf-8")
+            write_results(folder, experiment, grid, grid.run(classifier, folder))
+
+
+if __name__ == "__main__":
+    with plain_errors():
+        main()

@@ -1,0 +1,53 @@
+"""The corpora that a grid runs on, read and checked."""
+
+from pathlib import Path
+
+import pandas as pd
+
+from slurpfood.cache import content_digest
+from slurpfood.kshot.draws import Subsets
+from slurpfood_prep.errors import InputError, refuse
+from slurpfood_prep.fsc import read_fsc
+from slurpfood_prep.grabo import read_grabo
+from slurpfood_prep.manifest import read_manifest
+from slurpfood_prep.recordings import read_folder
+
+PAPER_CORPORA = {"fsc": read_fsc, "grabo": read_grabo}
+
+
+def read_corpus(
+    source: str | Path, corpus: str = "own", intents: int | str = "all"
+) -> pd.DataFrame:
+    """FSC, Grabo, or one's `own` folder or manifest, with a `speaker` and `intent` in each row."""
+    source = Path(str(source)).expanduser()
+    if corpus in PAPER_CORPORA:
+        return PAPER_CORPORA[corpus](source, intents)
+    if corpus != "own":
+        raise InputError(f"corpus is {corpus!r}, but must be own, {' or '.join(PAPER_CORPORA)}")
+    if intents != "all":
+        raise InputError(f"intents is {intents!r}, but only FSC and Grabo have tasks to choose")
+    rows = _labelled_manifest(source) if source.is_file() else read_folder(source)
+    if rows["intent"].nunique() < 2:
+        raise InputError(f"{source}: has one intent, {rows['intent'].iloc[0]}, but needs two")
+    return rows
+
+
+def check_subsets(subsets: Subsets) -> None:
+    """Refuse a test set that would score too low or too high whatever the system."""
+    untaught = set(subsets.test["intent"]) - set(subsets.train["intent"])
+    refuse("No training speaker has these intents of the test speakers", sorted(untaught))
+    known = {content_digest(path): path for path in [*subsets.train["wav"], *subsets.dev["wav"]]}
+    tested = {path: content_digest(path) for path in subsets.test["wav"]}
+    refuse(
+        "These test recordings are also under another speaker. Remove one of each pair",
+        [f"{path} is a copy of {known[key]}" for path, key in tested.items() if key in known],
+    )
+
+
+def _labelled_manifest(path: Path) -> pd.DataFrame:
+    rows = read_manifest(path)
+    refuse(f"{path} needs these columns", [c for c in ("speaker", "intent") if c not in rows])
+    refuse(f"{path}: these rows have no speaker", rows["ID"][rows["speaker"] == ""].tolist())
+    if "wav_2" in rows:
+        raise InputError(f"{path}: holds pairs of recordings, but k-shot intents need single ones")
+    return rows
