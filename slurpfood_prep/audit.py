@@ -16,6 +16,7 @@ LEAK_COLUMNS = {
     "recording": "wav",
     "sentence": "sentence_id",
     "text": "transcript",
+    "wording": "transcript",  # text, whatever its case and punctuation
     "speaker": "speaker",
 }
 
@@ -90,7 +91,7 @@ def _leaks(split: Split) -> pd.DataFrame:
     leaks = []
     for kind, column in LEAK_COLUMNS.items():
         known = {name: members(table, column) for name, table in split.items() if column in table}
-        if kind == "text":
+        if kind == "wording":
             known = {name: wording(values) for name, values in known.items()}
         for first, second in combinations(known, 2):
             if not first.startswith("test"):  # two tests may well share their sentences

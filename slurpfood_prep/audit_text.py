@@ -18,7 +18,7 @@ def format_audit(audit: Audit) -> str:
     }
     text = "\n\n".join(f"{heading}\n{table}" for heading, table in sections.items())
     checked = audit.leaks.index.get_level_values("kind")
-    unchecked = [column for kind, column in LEAK_COLUMNS.items() if kind not in checked]
+    unchecked = sorted({column for kind, column in LEAK_COLUMNS.items() if kind not in checked})
     return text + (f"\nNot checked, for lack of a column: {', '.join(unchecked)}" * bool(unchecked))
 
 

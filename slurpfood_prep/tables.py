@@ -42,7 +42,7 @@ def read_numbered_table(path: Path | str, required: Sequence[str] = ()) -> pd.Da
     (_, header), *body = _parse(lines, header_line, separator, path).items()
     spelling = {column_key(name): name for name in required}
     names = {
-        position: spelling.get(column_key(cell), cell.strip())
+        position: spelling.get(column_key(cell), _unescape(cell).strip())
         for position, cell in enumerate(header)
         if cell.strip()
     }

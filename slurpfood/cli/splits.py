@@ -82,7 +82,7 @@ def split(
         manifest.expanduser(),
         output_folder.expanduser(),
         seed=seed,
-        atoms=[name for name in atoms.split(",") if name.strip()],
+        atoms=atoms,
         divergence=divergence,
         held_out=held_out or (),
         close=close,

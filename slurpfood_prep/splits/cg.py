@@ -40,10 +40,14 @@ def recombine(
     inventory = table.groupby(compounds)[list(atoms)].first()
     if not inventory.apply(lambda atom: atom.duplicated(keep=False)).all(axis=1).any():
         raise InputError(
-            f"No combination of {' and '.join(atoms)} has parts that all occur in other "
+            f"no combination of {' and '.join(atoms)} has parts that all occur in other "
             "combinations, so there is nothing to recombine"
         )
     rows = _queue(table, compounds, random)
+    if rows["queue_length"].max() < 2:
+        raise InputError(
+            "no intent has two different sentences, one to test and one for the control"
+        )
     inventory = inventory.loc[np.unique(rows["compound"])]
     rows["compound"] = inventory.index.get_indexer(rows["compound"])
 
@@ -55,7 +59,7 @@ def recombine(
     reached = 1 - class_similarity(shifted["train"]["compound"], test["compound"], COMPOUND_ALPHA)
     if reached < divergence - DIVERGENCE_TOLERANCE:
         raise InputError(
-            f"These labels allow a compound divergence of about {reached:.2f}, not {divergence}. "
+            f"these labels allow a compound divergence of about {reached:.2f}, not {divergence}. "
             "Ask for less with --divergence."
         )
     spare = {"train": rows[~in_test & ~rows["dev"]], "dev": rows[~in_test & rows["dev"]]}

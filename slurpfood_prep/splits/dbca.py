@@ -115,7 +115,9 @@ class Search:
         )
         lowest = -softness * np.logaddexp.reduce(-similarities / softness)
         penalty = softness * np.logaddexp(0, shortfalls / softness).sum(0)
-        return lowest - penalty - 0.01 * lacking.clip(0) - 0.1 * unseen_atoms
+        # Where the atoms can match perfectly, nothing else holds the divergence near its target.
+        overshoot = (-excess - 10 * softness - 0.01).clip(0)
+        return lowest - penalty - 0.5 * overshoot - 0.01 * lacking.clip(0) - 0.1 * unseen_atoms
 
 
 def _running_totals(queues: Sequence[np.ndarray]) -> np.ndarray:

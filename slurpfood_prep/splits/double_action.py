@@ -80,7 +80,7 @@ def _choose_pairings(
             known += candidates[index]
     if not new:
         raise InputError(
-            "A double-action split needs a scenario with three intents, "
+            "a double-action split needs a scenario with three intents, "
             "each with sentences enough for train, dev and test"
         )
     return known, new

@@ -19,7 +19,7 @@ def choose_intents(base: Split, random: np.random.Generator) -> list[str]:
         testable = random.permutation(sorted(set(intents) & set(base["test"]["intent"])))
         chosen += testable[: round(HELD_OUT_SHARE * len(intents))].tolist()
     if not chosen:
-        raise InputError("An OOV split needs a scenario with two intents, of two sentences or more")
+        raise InputError("an OOV split needs a scenario with two intents, of two sentences or more")
     return chosen
 
 

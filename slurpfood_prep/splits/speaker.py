@@ -17,7 +17,7 @@ TEST_SHARE = 0.4  # of their sentences; the control trains on the others
 def choose_speakers(table: pd.DataFrame, random: np.random.Generator) -> list[str]:
     speakers = sorted(table["speaker"].unique())
     if len(speakers) < 2:
-        raise InputError(f"A speaker split needs two speakers, and there is only {speakers[0]!r}")
+        raise InputError(f"a speaker split needs two speakers, and there is only {speakers[0]!r}")
     return random.permutation(speakers)[: math.ceil(HELD_OUT_SHARE * len(speakers))].tolist()
 
 
