@@ -17,7 +17,7 @@ from slurpfood_prep.errors import InputError
 FAMILY = [
     ("wavlm", {}),
     ("wavlm", {"do_stable_layer_norm": True, "feat_extract_norm": "layer"}),
-    ("wav2vec2", {}),
+    ("wav2vec2", {"num_conv_pos_embeddings": 19}),
     ("hubert", {"feat_proj_layer_norm": False}),
 ]
 CPU = torch.device("cpu")

@@ -1,5 +1,6 @@
 """Plain operations, routed to the fastest kernel that torch has for each device."""
 
+import math
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -8,6 +9,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 HAS_ONEDNN = torch.backends.mkldnn.is_available()
+TAPS_AT_ONCE = 16
 
 
 def use_true_float32() -> None:
@@ -55,8 +57,17 @@ def attention(
 
 
 def convolve(layer: nn.Conv1d, frames: Tensor) -> Tensor:
-    """Apply `layer` along `[frames, channels]`, which as they lie are a channels-last image."""
-    image = frames.unsqueeze(0).unsqueeze(0).permute(0, 3, 1, 2)
-    weight = layer.weight.unsqueeze(2).contiguous(memory_format=torch.channels_last)
-    stride, padding = (1, layer.stride[0]), (0, int(layer.padding[0]))
-    return F.conv2d(image, weight, layer.bias, stride, padding, groups=layer.groups)[0, :, 0].T
+    """Apply a wide, grouped, centred `layer` along `[frames, channels]`, as one matrix product.
+
+    Its groups are too narrow to keep a convolution kernel busy. So each frame is joined to its
+    next few, which one product takes through every run of taps, and the runs are added up shifted.
+    """
+    (taps,), groups, count = layer.kernel_size, layer.groups, len(frames)
+    run = math.gcd(taps, TAPS_AT_ONCE)
+    padded = F.pad(frames, (0, 0, taps // 2, taps // 2)).unflatten(1, (groups, -1)).transpose(0, 1)
+    joined = torch.cat([padded[:, tap : tap + count + taps - run] for tap in range(run)], 2)
+    # [group, run of taps and output, tap within the run and input]
+    weight = layer.weight.unflatten(0, (groups, -1)).unflatten(3, (-1, run)).permute(0, 3, 1, 4, 2)
+    runs = (joined @ weight.flatten(3).flatten(1, 2).mT).chunk(taps // run, 2)
+    shifted = [part[:, index * run : index * run + count] for index, part in enumerate(runs)]
+    return torch.stack(shifted).sum(0).transpose(0, 1).flatten(1) + layer.bias
