@@ -226,6 +226,21 @@ def test_k_shot_grids_are_compared_cell_by_cell(tmp_path):
     assert table(tmp_path, "toy_2_intents_b_minus_a")["k = 1"].tolist() == [20, 20]
 
 
+def test_explained_runs_show_their_top_words_as_text(tmp_path):
+    for split, word in [("non_oov", "alarm"), ("oov", MARKUP[0])]:
+        make_run(tmp_path / split, 100, split)
+        clips = pd.DataFrame({"ID": ["test000", "test001"], "word": word, "score": 1.0})
+        words = pd.concat([clips, clips.assign(word="the", score=-0.5)]).assign(
+            test="test", stopword=False, label="alarm", prediction="alarm", start=0, end=1
+        )
+        write_table(words, tmp_path / split / "explanation_gradients.csv")
+    write_report(tmp_path)
+    top_words = table(tmp_path, "oov_wavlm_top_words")
+    assert top_words["Answers"].tolist() == ["control, right", "shifted, right"]
+    assert top_words[["Word", "Share"]].iloc[0].tolist() == ["alarm", 100]
+    assert MARKUP[0] in Parsed(page_of(tmp_path)).texts
+
+
 def test_damaged_and_newer_runs_are_named_and_left_out(tmp_path):
     for seed, name in enumerate(["good", "cut", "newer", "broken"]):
         make_run(tmp_path / name, 100, seed=seed)

@@ -6,11 +6,11 @@ import numpy as np
 import pandas as pd
 
 from slurpfood.report.comparisons import Comparison, Condition
-from slurpfood.report.runs import intents_of
+from slurpfood.report.runs import audio_of, intents_of
 from slurpfood.report.scores import INTERVALS
 from slurpfood.report.table import Cell, Table
 from slurpfood.statistics import accuracy_interval
-from slurpfood_prep.manifest import AUDIO_COLUMNS, SECOND
+from slurpfood_prep.manifest import SECOND
 
 MISTAKES_SHOWN = 5
 
@@ -65,7 +65,7 @@ def mistakes(condition: Condition, system: str) -> Mistakes:
         said = " + ".join(row[key] for key in ("transcript", "transcript" + SECOND) if key in row)
         confidence = None if pd.isna(answer["confidence"]) else float(answer["confidence"])
         rows.append([said, answer["label"], answer["prediction"], confidence, str(name)])
-        recordings.append(tuple(row[key] for key in AUDIO_COLUMNS if key in row))
+        recordings.append(audio_of(row))
     header = ["Transcript", "True class", "Prediction", "Confidence", "ID"]
     title = f"{condition.title}: most confident mistakes of {system}"
     return Mistakes(Table(title, header, rows), recordings)

@@ -38,7 +38,7 @@ class Condition:
         by_scenario = scenarios is not None and (scenarios == self.labels).all()
         self.target = "scenario" if by_scenario else "intent"
         name = self.split.get("name") or runs[0].results.get("experiment", "runs")
-        self.title = name + test.removeprefix("test").replace("_", " ")
+        self.title = " ".join([name, *test.removeprefix("test").replace("_", " ").split()])
         if scenarios is not None and not by_scenario:
             self.title += ", intent"
 

@@ -17,6 +17,7 @@ from slurpfood.report.grids import grids
 from slurpfood.report.runs import Run, read_runs
 from slurpfood.report.systems import name_systems
 from slurpfood.report.table import Cell, Table
+from slurpfood.report.words import words
 from slurpfood.statistics import Estimate
 from slurpfood_prep.errors import InputError
 from slurpfood_prep.files import atomic_file
@@ -53,6 +54,7 @@ def write_report(folder: Path, baseline: str | None = None) -> list[Table]:
         scores=scores,
         breakdowns=breakdowns,
         charts=charts,
+        words=words,
         shade=_shade,
         systems=systems,
         save=table_files.save,

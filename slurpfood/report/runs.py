@@ -12,7 +12,7 @@ import pandas as pd
 from slurpfood.sweep import ticket
 from slurpfood_prep.errors import InputError
 from slurpfood_prep.files import UNFINISHED, read_json
-from slurpfood_prep.manifest import SECOND, read_manifest
+from slurpfood_prep.manifest import AUDIO_COLUMNS, SECOND, read_manifest
 from slurpfood_prep.tables import read_table
 
 FORMAT = 1
@@ -80,6 +80,10 @@ def intents_of(manifest: pd.DataFrame) -> pd.Series:
     if "intent" + SECOND in manifest:
         return manifest["intent"] + " + " + manifest["intent" + SECOND]
     return manifest["intent"]
+
+
+def audio_of(row: pd.Series) -> tuple[str, ...]:
+    return tuple(row[column] for column in AUDIO_COLUMNS if column in row)
 
 
 def _run_folders(root: Path) -> Iterator[Path]:

@@ -1,0 +1,68 @@
+"""What a system listens to: the tables of `slurpfood explain`'s findings."""
+
+import logging
+from dataclasses import dataclass
+
+from slurpfood.explain.findings import Example, Findings
+from slurpfood.report.comparisons import Comparison
+from slurpfood.report.runs import audio_of
+from slurpfood.report.table import Cell, Table
+from slurpfood_prep.errors import InputError
+
+logger = logging.getLogger(__name__)
+
+
+@dataclass
+class Words:
+    findings: Findings
+    top_words: Table  # the page draws it as the paper's Figure 1
+    stopwords: Table
+    examples: list[tuple[Example, tuple[str, ...]]]  # each with its audio files
+
+
+def words(comparison: Comparison, system: str) -> Words | None:
+    """The findings for the first of a system's runs that has been explained, if any has."""
+    runs = [run for run in comparison.shifted.runs if run.system == system]
+    controls = comparison.control.runs if comparison.control else []
+    for run in runs:
+        twins = (
+            other.folder
+            for other in controls
+            if other is not run
+            and (other.system, other.settings.get("seed")) == (system, run.settings.get("seed"))
+        )
+        try:
+            findings = Findings.of_runs(run.folder, next(twins, None))
+        except InputError as error:
+            logger.warning("Left out: %s", error)
+            continue
+        if findings:
+            title = f"{comparison.title}, {system}"
+            examples = [
+                (one, audio_of(run.tests[one.test].manifest.loc[one.ID]))
+                for one in findings.examples()
+                if one.test in run.tests and one.ID in run.tests[one.test].manifest.index
+            ]
+            return Words(
+                findings, _top_words(findings, title), _stopwords(findings, title), examples
+            )
+    return None
+
+
+def _top_words(findings: Findings, title: str) -> Table:
+    rows: list[list[Cell]] = [
+        [label, group, *tally]
+        for label, groups in findings.top_words().items()
+        for group, tallies in groups.items()
+        for tally in tallies
+    ]
+    return Table(f"{title}: top words", ["Class", "Answers", "Word", "Clips", "Share"], rows)
+
+
+def _stopwords(findings: Findings, title: str) -> Table:
+    return Table(
+        f"{title}: share of stopwords",
+        ["Answers", "Clips", "Of top words", "Of all words", "Difference", "Of speaking time"],
+        [list(row) for row in findings.stopwords()],
+        "Percent, with 95% intervals over sentences.",
+    )
