@@ -5,6 +5,7 @@ that is missing or damaged is computed again.
 """
 
 import hashlib
+import logging
 import os
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -14,13 +15,15 @@ from pathlib import Path
 import numpy as np
 import torch
 from torch import Tensor
-from tqdm import tqdm
 
 from slurpfood.audio import LOADER_VERSION, load_audio
+from slurpfood.console import progress_bar
 from slurpfood.encoders.base import Backbone
 from slurpfood.encoders.kernels import exact_inference
 from slurpfood_prep.errors import InputError, refuse
 from slurpfood_prep.files import atomic_file
+
+logger = logging.getLogger(__name__)
 
 View = Callable[[np.ndarray], np.ndarray]
 AudioPath = str | Path
@@ -82,7 +85,9 @@ class CachedFrontEnd:
                     missing.append(path)
             except InputError as error:
                 problems.append(str(error))
-        bar = tqdm(total=len(missing), desc="Encoding", unit="clip", disable=not missing)
+        if missing:
+            logger.info("Encoding %d recordings, once, into %s", len(missing), self.root)
+        bar = progress_bar(total=len(missing), desc="Encoding", unit="clip")
         with bar, ThreadPoolExecutor(torch.get_num_threads()) as decoders:
             for chunk in _chunks(missing):
                 clips = {}

@@ -4,8 +4,11 @@ import logging
 import os
 import sys
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from typing import Any
+
+from tqdm import tqdm
 
 from slurpfood_prep.errors import InputError
 
@@ -20,6 +23,13 @@ def plain_errors() -> Iterator[None]:
         sys.exit(f"Error: {error}")
     except KeyboardInterrupt:
         sys.exit(130)
+
+
+def progress_bar(items: Iterable[Any] | None = None, **options: Any) -> tqdm:
+    """A bar for work that lasts. In a log file it is redrawn only twice a minute."""
+    if sys.stderr.isatty():
+        return tqdm(items, delay=0.5, **options)
+    return tqdm(items, delay=5, mininterval=30, maxinterval=60, **options)
 
 
 def _quieten_libraries() -> None:

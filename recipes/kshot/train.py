@@ -18,7 +18,7 @@ from slurpfood.kshot.draws import Subsets, split_speakers
 from slurpfood.kshot.grid import Grid
 from slurpfood.kshot.results import write_results
 from slurpfood.training import processes
-from slurpfood.training.fingerprint import FREE_SETTINGS, _digest
+from slurpfood.training.fingerprint import FREE_SETTINGS, table_digest
 from slurpfood.training.run_folder import claim
 from slurpfood_prep.errors import InputError
 from slurpfood_prep.files import atomic_file
@@ -62,7 +62,7 @@ def fingerprint(experiment: Experiment, subsets: Subsets, front_end: str) -> dic
         **{key: value for key, value in experiment.settings.items() if key not in free},
         **experiment.definitions,
         **{
-            f"the digest of {name} recordings": _digest(rows)
+            f"the digest of {name} recordings": table_digest(rows)
             for name, rows in subsets._asdict().items()
         },
         "the digest of the front end": front_end[:16],

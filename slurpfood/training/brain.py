@@ -16,6 +16,7 @@ import torch
 from torch import Tensor
 from tqdm import tqdm
 
+from slurpfood.console import progress_bar
 from slurpfood.model import IntentModel
 from slurpfood.training import processes
 from slurpfood.training.batching import scoring_plan, training_plan
@@ -150,7 +151,9 @@ class ResumableBrain(sb.Brain):
 
     def _shown(self, batches: Iterator[Batch], name: str, total: int, done: int = 0) -> tqdm:
         hidden = self.noprogressbar or not processes.is_main()
-        return tqdm(batches, name, total, leave=False, initial=done, disable=hidden, delay=1)
+        return progress_bar(
+            batches, desc=name, total=total, initial=done, leave=False, disable=hidden
+        )
 
     def _seed(self, seed: int) -> None:
         random.seed(seed)

@@ -54,7 +54,7 @@ def fingerprint(
             f"the digest of {name}.csv and its audio": _digest_of_rows(split[name], sources[name])
             for name in split
         },
-        "the digest of the front end": _digest(" ".join(front_ends)),
+        "the digest of the front end": table_digest(" ".join(front_ends)),
         "the number of processes": processes.place()[1],
     }
 
@@ -62,8 +62,8 @@ def fingerprint(
 def _digest_of_rows(table: pd.DataFrame, source: Source) -> str:
     digest = content_digest if source.kind == "audio" else os.path.basename
     audio = {name: table[name].map(digest) for name in AUDIO_COLUMNS if name in table}
-    return _digest(table.assign(**audio).drop(columns="duration").to_csv(index=False))
+    return table_digest(table.assign(**audio).drop(columns="duration").to_csv(index=False))
 
 
-def _digest(text: str) -> str:
+def table_digest(text: str) -> str:
     return hashlib.sha256(text.encode()).hexdigest()[:16]

@@ -16,7 +16,7 @@ from slurpfood.training.brain import ResumableBrain
 from slurpfood.training.checkpoints import Checkpoints
 from slurpfood.training.examples import PooledExamples, examples_of
 from slurpfood.training.fingerprint import fingerprint
-from slurpfood.training.run_folder import claim
+from slurpfood.training.run_folder import claim, logged
 from slurpfood_prep.errors import InputError, refuse
 from slurpfood_prep.files import atomic_file
 from slurpfood_prep.manifest import with_durations
@@ -91,15 +91,9 @@ class Run:
         if not processes.is_main():
             yield
             return
-        with claim(self.folder, fingerprint(self.experiment, self.split, self.sources)):
-            log = logging.FileHandler(self.folder / "log.txt", encoding="utf-8")
-            log.setFormatter(logging.Formatter("%(asctime)s %(name)s: %(message)s"))
-            logging.root.addHandler(log)
-            try:
-                yield
-            finally:
-                logging.root.removeHandler(log)
-                log.close()
+        identity = fingerprint(self.experiment, self.split, self.sources)
+        with claim(self.folder, identity), logged(self.folder):
+            yield
 
     def _record_inputs(self) -> None:
         if processes.is_main():

@@ -1,6 +1,7 @@
 """An output folder belongs to one set of settings and data, and to one live run at a time."""
 
 import json
+import logging
 import shutil
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -36,6 +37,19 @@ def claim(output_folder: str | Path, fingerprint: Mapping[str, Any]) -> Iterator
         yield folder
     finally:
         lock.release()
+
+
+@contextmanager
+def logged(folder: Path) -> Iterator[None]:
+    """Add what is logged, by libraries too, to the folder's log.txt."""
+    log = logging.FileHandler(folder / "log.txt", encoding="utf-8")
+    log.setFormatter(logging.Formatter("%(asctime)s %(name)s: %(message)s"))
+    logging.root.addHandler(log)
+    try:
+        yield
+    finally:
+        logging.root.removeHandler(log)
+        log.close()
 
 
 def _check_owner(folder: Path, now: Mapping[str, Any]) -> None:
