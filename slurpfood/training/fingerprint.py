@@ -43,6 +43,7 @@ def fingerprint(
 ) -> dict[str, Any]:
     """The settings, and digests of the data and of the front ends' identities."""
     front_ends = [own.identity for name in split for own in sources[name].front_ends]
+    heard = {name for name in split if sources[name].kind == "audio"}
     settings = {k: v for k, v in experiment.settings.items() if k not in FREE_SETTINGS}
     if settings["lr_schedule"] == "constant":
         del settings["number_of_epochs"]  # more epochs go on from where fewer ended
@@ -51,19 +52,20 @@ def fingerprint(
         **experiment.definitions,
         **{k: v for k, v in experiment.run_options.items() if k in DECIDING_RUN_OPTIONS},
         **{
-            f"the digest of {name}.csv and its audio": _digest_of_rows(split[name], sources[name])
-            for name in split
+            f"the digest of {name}.csv and its audio": table_digest(table, name in heard)
+            for name, table in split.items()
         },
-        "the digest of the front end": table_digest(" ".join(front_ends)),
+        "the digest of the front end": _digest(" ".join(front_ends)),
         "the number of processes": processes.place()[1],
     }
 
 
-def _digest_of_rows(table: pd.DataFrame, source: Source) -> str:
-    digest = content_digest if source.kind == "audio" else os.path.basename
-    audio = {name: table[name].map(digest) for name in AUDIO_COLUMNS if name in table}
-    return table_digest(table.assign(**audio).drop(columns="duration").to_csv(index=False))
+def table_digest(table: pd.DataFrame, heard: bool = True) -> str:
+    """A digest of the rows, with each recording's content or, if it is not `heard`, its name."""
+    describe = content_digest if heard else os.path.basename
+    audio = {name: table[name].map(describe) for name in AUDIO_COLUMNS if name in table}
+    return _digest(table.assign(**audio).drop(columns="duration").to_csv(index=False))
 
 
-def table_digest(text: str) -> str:
+def _digest(text: str) -> str:
     return hashlib.sha256(text.encode()).hexdigest()[:16]
