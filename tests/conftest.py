@@ -90,3 +90,37 @@ def tiny_ctc(tiny_model, tmp_path_factory):
     transformers.Wav2Vec2FeatureExtractor().save_pretrained(folder)
     transformers.Wav2Vec2ForCTC(tiny_model("wav2vec2").config).save_pretrained(folder)
     return folder
+
+
+@pytest.fixture(scope="session")
+def tiny_meaning(tiny_model, tmp_path_factory):
+    """The settings of `--encoder=meaning` for random models that spell byte by byte."""
+    import json
+
+    import tokenizers
+
+    whisper, reader = tmp_path_factory.mktemp("recogniser"), tmp_path_factory.mktemp("reader")
+    alphabet = sorted(tokenizers.pre_tokenizers.ByteLevel.alphabet())
+    tokenizer = tokenizers.Tokenizer(
+        tokenizers.models.BPE({c: n for n, c in enumerate(alphabet)}, [])
+    )
+    tokenizer.pre_tokenizer = tokenizers.pre_tokenizers.ByteLevel()
+    tokenizer.decoder = tokenizers.decoders.ByteLevel()
+    special = ["endoftext", "startoftranscript", "en", "fi", "transcribe", "notimestamps"]
+    tokenizer.add_special_tokens([f"<|{name}|>" for name in special])
+    tokenizer.save(str(whisper / "tokenizer.json"))
+    ends = dict.fromkeys(["pad_token_id", "bos_token_id", "eos_token_id"], 256)
+    tiny_model("whisper", vocab_size=262, encoder_layers=1, **ends).save_pretrained(whisper)
+    generation = {"lang_to_id": {"<|en|>": 258, "<|fi|>": 259}, "suppress_tokens": [0, 1]}
+    (whisper / "generation_config.json").write_text(json.dumps(generation))
+
+    tokenizer.post_processor = tokenizers.processors.TemplateProcessing(
+        "$A <|endoftext|>", special_tokens=[("<|endoftext|>", 256)]
+    )
+    tokenizer.save(str(reader / "tokenizer.json"))
+    tiny_model("bert", vocab_size=262, num_hidden_layers=1).save_pretrained(reader)
+    steps = [{"type": "models.Transformer", "path": ""}, {"type": "models.Pooling", "path": "pool"}]
+    (reader / "modules.json").write_text(json.dumps(steps))
+    (reader / "pool").mkdir()
+    (reader / "pool" / "config.json").write_text(json.dumps({"pooling_mode_mean_tokens": True}))
+    return {"encoder": "meaning", "encoder_source": whisper, "sentence_encoders": reader}

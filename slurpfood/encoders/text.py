@@ -58,8 +58,8 @@ class TextModel(Backbone):
     def front_end_batch(self, clips: Sequence[Tensor]) -> list[Tensor]: ...
 
     def working_model(self) -> Any:
-        """The model as it is on a processor that has bfloat16 products, else a float32 copy."""
-        if self.device.type == "cpu" and torch.cpu._is_avx512_bf16_supported():
+        """The model as it is where bfloat16 is fast, and elsewhere a float32 copy."""
+        if has_bfloat16(self.device):
             return self.model.eval()
         return _in_float32(self.model, self.device)
 
@@ -73,6 +73,11 @@ class TextModel(Backbone):
     def save_files(self, folder: Path) -> None:
         folder.mkdir(exist_ok=True)
         self.tokenizer.save(str(folder / TOKENIZER_FILE), pretty=False)
+
+
+def has_bfloat16(device: torch.device) -> bool:
+    """Not on a GPU, which sums in an order that depends on the batch: bfloat16 would show it."""
+    return device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
 
 
 @functools.lru_cache(maxsize=4)

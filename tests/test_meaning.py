@@ -1,0 +1,138 @@
+"""The meaning encoder's parts, against transformers' own models."""
+
+import json
+import math
+import shutil
+
+import pytest
+import torch
+import transformers
+
+from slurpfood.encoders import text
+from slurpfood.encoders.meaning import MeaningBackbone, meanings
+from slurpfood.encoders.sentences import SentenceEncoder
+from slurpfood.encoders.transcriber import Transcriber, read_hypotheses
+from slurpfood.encoders.whisper_search import listen, search
+from slurpfood.testing import check_backbone
+from slurpfood_prep.errors import InputError
+
+END, PROMPT = 256, [257, 258, 260, 261]
+BANNED = torch.tensor([*range(2, END), *range(END + 1, 262)])  # so that some hypotheses end early
+
+
+def noise(seconds, level=0.1):
+    samples = int(seconds * 16_000)
+    return level * torch.randn(samples, generator=torch.Generator().manual_seed(samples))
+
+
+def mel_of(clip, **options):
+    extractor = transformers.WhisperFeatureExtractor()
+    return extractor(clip.numpy(), sampling_rate=16_000, return_tensors="pt", **options)[
+        "input_features"
+    ]
+
+
+@pytest.fixture(autouse=True)
+def no_gradients():
+    with torch.no_grad():
+        yield
+
+
+@pytest.fixture
+def whisper(tiny_meaning):
+    return transformers.WhisperModel.from_pretrained(tiny_meaning["encoder_source"])
+
+
+@pytest.fixture(scope="module")
+def transcriber(tiny_meaning):
+    return Transcriber.from_source(tiny_meaning["encoder_source"], "en", beams=3)
+
+
+def log_probability(whisper, clip, tokens):
+    """By transformers, with the clip padded to 30 s."""
+    tokens = tokens[: tokens.index(END) + 1] if END in tokens else tokens
+    states = whisper(mel_of(clip), decoder_input_ids=torch.tensor([PROMPT + tokens[:-1]]))[0][0]
+    logits = states[len(PROMPT) - 1 :] @ whisper.decoder.embed_tokens.weight.T
+    steps = logits.index_fill(1, BANNED, -math.inf).log_softmax(1)
+    return steps[range(len(tokens)), tokens].sum().item()
+
+
+@pytest.mark.parametrize("stride", [1, 24])
+def test_the_search_scores_hypotheses_as_whisper_does(whisper, stride):
+    if stride > 1:  # thinning is exact where the silent frames are all alike
+        whisper.encoder.embed_positions.weight[60:] = whisper.encoder.embed_positions.weight[60]
+    clips = [noise(1), noise(0.7)]
+    heard = [listen(whisper, mel_of(clip, max_length=25_600)[0], stride) for clip in clips]
+    found = search(whisper, heard, PROMPT, BANNED, END, most_tokens=[7, 3], beams=4)
+    assert any(END in tokens[:-1] for tokens, _ in found[0])
+    for clip, beams in zip(clips, found, strict=True):
+        scores = [score for _, score in beams]
+        assert len({tuple(tokens) for tokens, _ in beams}) == 4
+        assert scores == sorted(scores, reverse=True)
+        expected = [log_probability(whisper, clip, tokens) for tokens, _ in beams]
+        assert scores == pytest.approx(expected, abs=2e-3)
+
+
+def test_hypotheses_do_not_depend_on_batch_mates(transcriber):
+    quiet = noise(1, level=0.001)
+    alone = read_hypotheses(transcriber.front_end(quiet))
+    beside = read_hypotheses(transcriber.front_end_batch([noise(10, level=0.9), quiet])[1])
+    assert dict(beside) == pytest.approx(dict(alone), abs=1e-3)
+
+
+def test_a_clip_over_30_seconds_is_heard_to_its_end(transcriber):
+    clip = noise(31)
+    whole, *halves = map(read_hypotheses, transcriber.front_end_batch([clip, *clip.chunk(2)]))
+    assert whole[0][0] == f"{halves[0][0][0]} {halves[1][0][0]}"
+
+
+@pytest.mark.parametrize("seconds", [0.025, 29.43, 29.45, 30])
+def test_clips_at_the_window_s_edges_are_transcribed(tiny_meaning, seconds):
+    transcriber = Transcriber.from_source(tiny_meaning["encoder_source"], "en", beams=1)
+    ((_, score),) = read_hypotheses(transcriber.front_end(noise(seconds)))
+    assert -math.inf < score < 0
+
+
+@pytest.mark.parametrize("has_bfloat16", [True, False])
+def test_the_backbone_keeps_the_rules(tiny_meaning, monkeypatch, has_bfloat16):
+    if not has_bfloat16:
+        monkeypatch.setattr(text, "has_bfloat16", lambda device: False)
+    readers = [tiny_meaning["sentence_encoders"]] * 2
+    backbone = MeaningBackbone.from_sources(tiny_meaning["encoder_source"], readers, "fi", 2)
+    identity = backbone.identity()
+    check_backbone(backbone)
+    assert backbone.is_frozen
+    assert backbone.identity() == identity
+
+
+@pytest.mark.parametrize("mode", ["mean_tokens", "cls_token"])
+def test_a_sentence_is_pooled_as_its_model_asks(tiny_meaning, tmp_path, mode):
+    folder = shutil.copytree(tiny_meaning["sentence_encoders"], tmp_path / "reader")
+    (folder / "pool/config.json").write_text(json.dumps({f"pooling_mode_{mode}": True}))
+    reader = SentenceEncoder.from_source(folder)
+    bert = transformers.AutoModel.from_pretrained(folder)
+    states = bert(torch.tensor([reader.tokens("wake me")]))[0][0]
+    expected = states.mean(0) if mode == "mean_tokens" else states[0]
+    vector = reader.read(["a much longer sentence " * 50, "wake me", ""])[1][0]
+    torch.testing.assert_close(vector, expected / expected.norm(), atol=0.01, rtol=0)
+
+
+def test_likelier_hypotheses_weigh_more_whatever_their_case():
+    def read(texts):
+        return [torch.eye(2)[[["on", "off"].index(words)]] for words in texts]
+
+    (vector,) = meanings([[("On.", -1.0), ("on", -1.0), ("Off!", -1 - 2 * math.log(3))]], [read])
+    assert vector[0, 0] / vector[0, 1] == pytest.approx(6)
+    assert vector.norm() == pytest.approx(1)
+
+
+def test_wrong_models_are_named(tiny_meaning):
+    whisper, reader = tiny_meaning["encoder_source"], tiny_meaning["sentence_encoders"]
+    with pytest.raises(InputError, match="no language 'english', only en, fi"):
+        MeaningBackbone.from_sources(whisper, [reader], "english")
+    with pytest.raises(InputError, match="bert model, not Whisper"):
+        MeaningBackbone.from_sources(reader, [reader])
+    with pytest.raises(InputError, match="not a sentence-transformers model"):
+        MeaningBackbone.from_sources(whisper, [whisper])
+    with pytest.raises(InputError, match="hypotheses is 0"):
+        MeaningBackbone.from_sources(whisper, [reader], hypotheses=0)
