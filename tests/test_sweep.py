@@ -47,9 +47,12 @@ def test_runs_are_the_product_of_the_axes_and_later_settings_win(tmp_path):
 
 
 def test_the_command_line_chooses_along_each_axis():
-    typed = ["--experiments=oov", "--encoder=whisper", "--methods=[topk]", "--seed=3"]
+    typed = ["--experiments=oov", "--encoder=whisper", "--methods=[topk]", "--seeds=3,4"]
     sweep = Sweep.from_arguments("table2", [*typed, "--slurm_partition=gpu", "--slurm_time=5"])
-    assert [run.name for run in sweep.runs] == ["oov/whisper/topk/seed_3"]
+    assert [run.name for run in sweep.runs] == [
+        "oov/whisper/topk/seed_3",
+        "oov/whisper/topk/seed_4",
+    ]
     assert {"partition": "gpu", "time": 5, "gpus_per_node": 1}.items() <= sweep.slurm.items()
 
 

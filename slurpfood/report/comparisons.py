@@ -23,10 +23,10 @@ class Condition:
         self.runs, self.test, self.split = runs, test, runs[0].split
         first = runs[0].tests[test]
         self.test_set = first.test_set
-        self.sentence_names = statistics.sentences_of(first.manifest)
-        self.sentences = statistics.numbered(self.sentence_names)
-        order = np.lexsort(self.sentences.T)
-        self.sentence_names, self.sentences = self.sentence_names[order], self.sentences[order]
+        names = statistics.sentences_of(first.manifest)
+        numbers = statistics.numbered(names)
+        order = np.lexsort(numbers.T)
+        self.sentence_names, self.sentences = names[order], numbers[order]
         self.manifest = first.manifest.iloc[order]
         self.labels = first.predictions["label"].to_numpy(object)[order]
         self.predictions: dict[str, list[pd.DataFrame]] = {}
@@ -57,6 +57,9 @@ class Condition:
             for system, correct in self.correct.items()
         }
 
+    def runs_of(self, system: str) -> list[Run]:
+        return [run for run in self.runs if run.system == system]
+
     def difference(self, system: str, baseline: str) -> Estimate | None:
         if not {system, baseline} <= self.correct.keys():
             return None
@@ -65,12 +68,8 @@ class Condition:
 
     def is_control_of(self, shifted: "Condition") -> bool:
         if (self.test, shifted.test) == (CONTROL_TEST, SHIFTED_TEST):
-            same_runs = [run.folder for run in self.runs if shifted.test in run.tests]
-            return (
-                bool(same_runs)
-                and same_runs[0] in [run.folder for run in shifted.runs]
-                and np.array_equal(self.sentence_names, shifted.sentence_names)
-            )
+            shared = {run.folder for run in self.runs} & {run.folder for run in shifted.runs}
+            return bool(shared) and np.array_equal(self.sentence_names, shifted.sentence_names)
         return (
             self.test_set == shifted.test_set
             and self.split.get("name", "") == shifted.split.get("control")
@@ -110,9 +109,7 @@ class Comparison:
         if not self.control or any(system not in one.correct for one in self.conditions):
             return []
         control, shifted = (one.correct[system].astype(float) for one in self.conditions)
-        folders = [
-            [run.folder for run in one.runs if run.system == system] for one in self.conditions
-        ]
+        folders = [[run.folder for run in one.runs_of(system)] for one in self.conditions]
         # When the same runs took both tests, a seed's luck cancels.
         return [control - shifted] if folders[0] == folders[1] else [control, -shifted]
 

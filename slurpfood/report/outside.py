@@ -29,8 +29,7 @@ class OutsidePredictions:
         given = _in_manifest_order(path, self._manifest["ID"])
         self.target = _target_named_by(given["prediction"], self._manifest, path)
         labels = self._manifest[self.target]
-        spelling = {_folded(label): label for label in labels.unique()}
-        predictions = [spelling.get(_folded(cell), cell) for cell in given["prediction"]]
+        predictions = _spelt_as(set(labels), given["prediction"])
         self._table = pd.DataFrame(
             {"ID": given["ID"], "label": labels, "prediction": predictions}
         ).assign(confidence=given.get("confidence", ""))
@@ -74,9 +73,8 @@ def _in_manifest_order(path: Path, wanted: pd.Series) -> pd.DataFrame:
 
 
 def _target_named_by(predictions: pd.Series, manifest: pd.DataFrame, path: Path) -> str:
-    folded = predictions.map(_folded)
     matches = {
-        target: folded.isin(manifest[target].map(_folded)).sum()
+        target: _spelt_as(set(manifest[target]), predictions).isin(manifest[target]).sum()
         for target in TARGETS
         if target in manifest
     }
@@ -88,5 +86,18 @@ def _target_named_by(predictions: pd.Series, manifest: pd.DataFrame, path: Path)
     return max(matches, key=matches.__getitem__)
 
 
-def _folded(label: str) -> str:
-    return " ".join(label.casefold().split())
+def _spelt_as(labels: set[str], predictions: pd.Series) -> pd.Series:
+    """Predictions with the labels' own letter case and punctuation.
+
+    >>> _spelt_as({"alarm_set"}, pd.Series(["Alarm set.", "alarm"])).tolist()
+    ['alarm_set', 'alarm']
+    """
+
+    def folded(text: str) -> str:
+        characters = unicodedata.normalize("NFKC", text).casefold()
+        return "".join(c for c in characters if unicodedata.category(c)[0] not in "PZ")
+
+    spelling = {folded(label): label for label in sorted(labels)}
+    return predictions.map(
+        lambda cell: cell if cell in labels else spelling.get(folded(cell), cell)
+    )

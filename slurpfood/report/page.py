@@ -136,7 +136,7 @@ def _run_table(runs: list[Run], root: Path) -> Table:
             run.folder.relative_to(root).as_posix(),
             run.system,
             str(run.settings.get("encoder_source", "")),
-            run.settings.get("seed"),
+            run.seed,
             run.results.get("best_epoch"),
         ]
         for run in sorted(runs, key=lambda run: run.folder)

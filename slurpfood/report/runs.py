@@ -11,12 +11,13 @@ import pandas as pd
 
 from slurpfood.sweep import ticket
 from slurpfood_prep.errors import InputError
-from slurpfood_prep.files import UNFINISHED, read_json
+from slurpfood_prep.files import read_json
 from slurpfood_prep.manifest import AUDIO_COLUMNS, SECOND, read_manifest
 from slurpfood_prep.tables import read_table
 
 FORMAT = 1
 RESULTS = "results.json"
+DEBUG_FOLDER = "debug"  # where --debug writes, inside the run's own
 DRAW_COLUMNS = ["speakers", "shots", "repeat", "correct", "n"]
 
 
@@ -44,6 +45,10 @@ class Run:
     @property
     def settings(self) -> dict[str, Any]:
         return self.results.get("settings", {})
+
+    @property
+    def seed(self) -> int | None:
+        return self.settings.get("seed")
 
     @property
     def split(self) -> dict[str, Any]:
@@ -87,21 +92,21 @@ def audio_of(row: pd.Series) -> tuple[str, ...]:
 
 
 def _run_folders(root: Path) -> Iterator[Path]:
+    """The folders of finished runs, and of those that a sweep has started. Links are followed."""
     visited = set()
     for name, subfolders, files in os.walk(root, followlinks=True):
-        folder, seen_before = Path(name), os.path.realpath(name) in visited
-        visited.add(os.path.realpath(name))
-        subfolders[:] = sorted(name for name in subfolders if not name.startswith(UNFINISHED))
-        if seen_before or RESULTS in files:
+        folder = Path(name)
+        if folder.resolve() in visited:
             subfolders.clear()
-        if seen_before:
             continue
+        visited.add(folder.resolve())
+        subfolders[:] = sorted(set(subfolders) - {DEBUG_FOLDER})
         if RESULTS in files:
             yield folder
-        for name in sorted(files):
-            planned = folder / name.removesuffix(ticket.SUFFIX)
-            if name.endswith(ticket.SUFFIX) and not (planned / RESULTS).is_file():
-                yield planned
+        for file in sorted(files):
+            started = folder / file.removesuffix(ticket.SUFFIX)
+            if file.endswith(ticket.SUFFIX) and not (started / RESULTS).is_file():
+                yield started
 
 
 class _Reader:

@@ -8,8 +8,10 @@ from typing import Any, TypeVar
 from slurpfood.report.runs import Run
 from slurpfood_prep.errors import InputError
 
-CHOOSING_ROWS = {"split", "split_seed", "lists", "max_pairs", "manifests"}  # the rows are compared
-NOT_THE_SYSTEM = {"seed", "experiment", "cache_limit_gb", *CHOOSING_ROWS}  # nor is any folder
+# These choose the rows, which are compared themselves.
+CHOOSING_ROWS = {"split", "split_seed", "lists", "max_pairs", "manifests"}
+CHOOSING_ROWS |= {"data_folder", "lists_folder"}
+NOT_THE_SYSTEM = {"seed", "experiment", "output_folder", "cache_folder", "cache_limit_gb"}
 
 Item = TypeVar("Item")
 
@@ -35,7 +37,7 @@ def name_systems(runs: list[Run], baseline: str | None) -> tuple[list[Run], list
             run.system += f", training set {training_sets.index(run.training_set) + 1}"
 
     kept, left_out = [], []
-    for first, *repeats in grouped(runs, lambda run: (_condition(run), run.settings.get("seed"))):
+    for first, *repeats in grouped(runs, lambda run: (_condition(run), run.seed)):
         kept.append(first)
         left_out += [f"{run.folder}: repeats {first.folder}, seed and all" for run in repeats]
     systems = list(dict.fromkeys(run.system for run in kept))
@@ -82,8 +84,8 @@ def _methods(settings: dict[str, Any]) -> list[str]:
 
 
 def _add_differing_settings(namesakes: list[Run]) -> None:
-    keys = {key for run in namesakes for key in run.settings} - NOT_THE_SYSTEM
-    for key in sorted(key for key in keys if not key.endswith("_folder")):
+    keys = {key for run in namesakes for key in run.settings}
+    for key in sorted(keys - NOT_THE_SYSTEM - CHOOSING_ROWS):
         values = [str(run.settings.get(key)) for run in namesakes]
         if len(set(values)) > 1:
             for run, value in zip(namesakes, values, strict=True):

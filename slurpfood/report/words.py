@@ -22,15 +22,9 @@ class Words:
 
 def words(comparison: Comparison, system: str) -> Words | None:
     """The findings for the first of a system's runs that has been explained, if any has."""
-    runs = [run for run in comparison.shifted.runs if run.system == system]
-    controls = comparison.control.runs if comparison.control else []
-    for run in runs:
-        twins = (
-            other.folder
-            for other in controls
-            if other is not run
-            and (other.system, other.settings.get("seed")) == (system, run.settings.get("seed"))
-        )
+    controls = comparison.control.runs_of(system) if comparison.control else []
+    for run in comparison.shifted.runs_of(system):
+        twins = (other.folder for other in controls if other is not run and other.seed == run.seed)
         try:
             findings = Findings.of_runs(run.folder, next(twins, None))
         except InputError as error:

@@ -10,8 +10,7 @@ from itertools import product, starmap
 from pathlib import Path
 from typing import Any, Self
 
-from slurpfood.experiment import Experiment
-from slurpfood.experiment import find_yaml as find_yaml
+from slurpfood.experiment import Experiment, find_yaml
 from slurpfood.paths import HPARAMS
 from slurpfood.sweep.run import PlannedRun
 from slurpfood.yaml_layers import command_line_layer, read_layer
@@ -40,14 +39,14 @@ class Sweep:
         (63, 'non_oov/whisper/baseline/seed_1')
         """
         path = find_yaml(name, HPARAMS / "sweeps", "sweep")
-        file, typed = read_layer(path), command_line_layer(arguments)
+        file, typed = read_layer(path), _settings(command_line_layer(arguments), "Settings")
         unknown = [str(key) for key in file if key not in KEYS]
         refuse(f"{path} may hold only {', '.join(KEYS)}. These may belong under settings", unknown)
         output = typed.pop("output_folder", file.get("output_folder", f"results/{path.stem}"))
         folder = Path(str(output)).expanduser()
         slurm = _settings(file.get("slurm"), f"{path}: slurm")
         for key in [key for key in typed if key.startswith("slurm_")]:
-            slurm[key.removeprefix("slurm_")] = _settings({key: typed.pop(key)}, f"--{key}")[key]
+            slurm[key.removeprefix("slurm_")] = typed.pop(key)
 
         axes = [_axis(axis, file, typed, path) for axis in AXES]
         experiments, _, methods, _ = axes
@@ -62,8 +61,7 @@ class Sweep:
         runs = []
         for entries in product(*(axis.items() for axis in axes)):
             settings = shared | {key: value for _, own in entries for key, value in own.items()}
-            settings |= _settings(typed, "The command line")
-            runs.append(_plan([name for name, _ in entries], settings, folder, path))
+            runs.append(_plan([name for name, _ in entries], settings | typed, folder, path))
         return cls(folder, runs, slurm)
 
 
@@ -75,7 +73,10 @@ def _axis(axis: str, file: Settings, typed: Settings, path: Path) -> dict[str, S
         described = {str(k): _settings(own, f"{path}: {k}") for k, own in listed.items()}
     chosen = typed.pop(axis, typed.pop(setting, listed))
     if not chosen and chosen != 0:
-        return {"": {}}
+        return {"": {}}  # each experiment's own
+    if isinstance(chosen, str):
+        words = [word.strip() for word in chosen.split(",")]
+        chosen = [int(word) if word.isdecimal() else word for word in words]
 
     entries: dict[str, Settings] = {}
     for value in chosen if isinstance(chosen, list | dict) else [chosen]:

@@ -10,6 +10,7 @@ from slurpfood.experiment import Experiment, launch
 from slurpfood.sweep.ticket import Ticket
 from slurpfood.yaml_layers import NAMING_KEY
 
+CHOOSING_DOWNLOADS = {"split", "lists", "corpus"}  # beside files, folders and sources
 # For a login node, which may have no GPU.
 FETCH_ONLY = ["--fetch_only=true", "--device=cpu", "--precision=fp32", "--eval_precision=fp32"]
 ATTEMPT = "Started as: slurpfood train "  # begins each attempt in the log
@@ -24,12 +25,11 @@ class PlannedRun:
         self._planned = time.time_ns()
         experiment = Experiment.from_arguments(self.arguments)
         self._digest = hashlib.sha256(experiment.text.encode()).hexdigest()
-        named = [
+        self.downloads = frozenset(  # equal for runs that fetch the same
             f"{key}={value}"
             for key, value in experiment.settings.items()
-            if NAMING_KEY.fullmatch(key) and key != "output_folder"
-        ]
-        self.downloads = (name.split("/")[0], *named)  # equal for runs that fetch the same
+            if key in CHOOSING_DOWNLOADS or (NAMING_KEY.fullmatch(key) and key != "output_folder")
+        )
 
     @property
     def ticket(self) -> Ticket:
