@@ -136,6 +136,15 @@ def test_runs_on_different_test_sets_are_never_compared(tmp_path, other):
     assert {"oov (test set 1)", "oov (test set 2)"} < set(overview[0].header)
 
 
+def test_a_copy_of_the_corpus_with_other_sound_is_another_test_set(tmp_path):
+    for name, audio in [("a", "clean"), ("b", "clean"), ("c", "noisy")]:
+        make_run(tmp_path / name, 100, encoder=name)
+        fingerprint = {"the digest of test.csv and its audio": audio}
+        write_json({"format": 1, "fingerprint": fingerprint}, tmp_path / name / "run.json")
+    write_report(tmp_path)
+    assert table(tmp_path, "difference").index.tolist() == ["b"]
+
+
 def test_only_runs_that_differ_in_seed_alone_are_pooled(tmp_path, caplog):
     make_run(tmp_path / "a", 100, lr=0.1)
     make_run(tmp_path / "b", 120, lr=0.2, seed=2)

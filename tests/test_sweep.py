@@ -5,6 +5,7 @@ from typer.testing import CliRunner
 from slurpfood.cli import app
 from slurpfood.experiment import Experiment
 from slurpfood.paths import HPARAMS
+from slurpfood.report.runs import read_runs
 from slurpfood.sweep.plan import Sweep
 from slurpfood_prep.errors import InputError
 
@@ -125,6 +126,8 @@ def test_a_crash_stops_no_other_run_and_only_what_is_missing_runs_again(tmp_path
     slurpfood("report", results)
     differences = pd.read_csv(results / "report_tables" / "difference.csv")
     assert differences[["System", "oov"]].to_numpy().tolist() == [["whisper", 0]]
+
+    assert all(run.tests["test"].audio for run in read_runs(results)[0])
 
     assert states("--lr=0.5") == ["changed", "changed"]
     with pytest.raises(InputError, match=r"lr was .*, and is now 0\.5"):

@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -10,6 +11,7 @@ from typing import Any
 import pandas as pd
 
 from slurpfood.sweep import ticket
+from slurpfood.training.run_folder import FINGERPRINT
 from slurpfood_prep.errors import InputError
 from slurpfood_prep.files import read_json
 from slurpfood_prep.manifest import AUDIO_COLUMNS, SECOND, read_manifest
@@ -28,6 +30,7 @@ class Answers:
     manifest: pd.DataFrame  # by ID
     predictions: pd.DataFrame  # by ID: label, prediction, confidence
     test_set: str  # equal only for the same recordings with the same labels
+    audio: str  # a digest of the recordings' content, if the run heard them itself
 
 
 @dataclass
@@ -37,10 +40,14 @@ class Run:
     ticket: ticket.Ticket | None
     system: str = ""  # given by `name_systems`
     tests: dict[str, Answers] = field(default_factory=dict)
-    test_sets: frozenset[str] = frozenset()
     training_set: str = ""
     training_intents: frozenset[str] | None = None
     draws: pd.DataFrame | None = None  # k-shot: right answers by cell, draw and test speaker
+    k_shot_test_set: str = ""
+
+    @property
+    def test_sets(self) -> frozenset[str]:
+        return frozenset([one.test_set for one in self.tests.values()] or [self.k_shot_test_set])
 
     @property
     def settings(self) -> dict[str, Any]:
@@ -68,6 +75,7 @@ def read_runs(root: Path) -> tuple[list[Run], list[str]]:
             runs.append(reader.read(folder))
         except (InputError, OSError) as error:
             left_out.append(str(error))
+    _separate_by_audio([answers for run in runs for answers in run.tests.values()])
     return runs, left_out
 
 
@@ -122,13 +130,14 @@ class _Reader:
             return run
         if not run.results.get("tests"):
             raise InputError(f"{folder / RESULTS}: holds no test scores")
-        run.tests = {name: self._answers(folder, name) for name in run.results["tests"]}
-        run.test_sets = frozenset(answers.test_set for answers in run.tests.values())
+        run.tests = {name: self._answers(run, name) for name in run.results["tests"]}
         if (train := folder / "manifests" / "train.csv").is_file():
             run.training_set, run.training_intents = self._once(_describe_training, train)
+            run.training_set += _audio_digest(run, "train")
         return run
 
-    def _answers(self, folder: Path, test: str) -> Answers:
+    def _answers(self, run: Run, test: str) -> Answers:
+        folder = run.folder
         manifest = self._once(_read_test_manifest, folder / "manifests" / f"{test}.csv")
         path = folder / f"predictions_{test}.csv"
         predictions = read_table(path, ["ID", "label", "prediction", "confidence"])
@@ -138,7 +147,7 @@ class _Reader:
         predictions["confidence"] = pd.to_numeric(predictions["confidence"], errors="coerce")
         seconds = manifest["duration"].round(2).astype(str)
         test_set = _digest([*manifest.index.tolist(), *predictions["label"].tolist(), *seconds])
-        return Answers(manifest, predictions, test_set)
+        return Answers(manifest, predictions, test_set, _audio_digest(run, test))
 
     def _once(self, parse: Callable[[Path], Any], path: Path) -> Any:
         key = parse, hashlib.sha256(path.read_bytes()).digest()
@@ -157,6 +166,24 @@ def _describe_training(path: Path) -> tuple[str, frozenset[str] | None]:
     return _digest(sorted(rows["ID"].tolist())), intents
 
 
+def _audio_digest(run: Run, subset: str) -> str:
+    heard = run.results.get("inputs", {}).get(subset, "audio") == "audio"
+    if not (heard and (run.folder / FINGERPRINT).is_file()):
+        return ""
+    fingerprint = read_json(run.folder / FINGERPRINT).get("fingerprint", {})
+    return fingerprint.get(f"the digest of {subset}.csv and its audio", "")
+
+
+def _separate_by_audio(all_answers: list[Answers]) -> None:
+    """A noisy copy of a corpus has the same names, lengths and labels, but is another test set."""
+    versions = defaultdict(set)
+    for answers in all_answers:
+        versions[answers.test_set].add(answers.audio)
+    for answers in all_answers:
+        if len(versions[answers.test_set] - {""}) > 1:
+            answers.test_set += answers.audio
+
+
 def _add_draws(run: Run) -> None:
     path = run.folder / "speaker_accuracy.csv"
     draws = read_table(path, [*DRAW_COLUMNS, "test_speaker"])
@@ -166,7 +193,7 @@ def _add_draws(run: Run) -> None:
         raise InputError(f"{path}: a count is not a whole number ({error})") from error
     corpus = run.results["corpus"]
     clips = sorted(set(draws["test_speaker"] + " " + draws["n"]))
-    run.test_sets = frozenset([_digest([corpus["name"], *corpus["intents"], *clips])])
+    run.k_shot_test_set = _digest([corpus["name"], *corpus["intents"], *clips])
     run.training_set = _digest(corpus["train_speakers"])
 
 

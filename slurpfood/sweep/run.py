@@ -24,7 +24,8 @@ class PlannedRun:
         self.arguments = [*arguments, f"--output_folder={self.folder.absolute()}"]
         self._planned = time.time_ns()
         experiment = Experiment.from_arguments(self.arguments)
-        self._digest = hashlib.sha256(experiment.text.encode()).hexdigest()
+        everything = experiment.text + str(sorted(experiment.run_options.items()))
+        self._digest = hashlib.sha256(everything.encode()).hexdigest()
         self.downloads = frozenset(  # equal for runs that fetch the same
             f"{key}={value}"
             for key, value in experiment.settings.items()
