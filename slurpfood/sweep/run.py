@@ -3,7 +3,9 @@
 import hashlib
 import shlex
 import time
+from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from slurpfood.console import plain_errors
 from slurpfood.experiment import Experiment, launch
@@ -53,8 +55,8 @@ class PlannedRun:
         errors = [number for number, line in enumerate(lines) if line.startswith("Error: ")]
         return "\n    ".join(lines[errors[0] if errors else -1 :][:3]) or "It wrote nothing."
 
-    def note(self, **changes: str | None) -> None:
-        Ticket(**vars(self.ticket) | changes).write(self.folder)
+    def note(self, **changes: Any) -> None:
+        replace(self.ticket, **changes).write(self.folder)
 
     def fetch(self) -> None:
         _launch([*self.arguments, *FETCH_ONLY])
