@@ -2,6 +2,7 @@
 
 import functools
 import hashlib
+import math
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -9,7 +10,7 @@ import numpy as np
 import soundfile
 from scipy import fft, signal
 
-from slurpfood.audio import MAX_SECONDS, SAMPLE_RATE, as_clip, decode
+from slurpfood.audio import MAX_SECONDS, SAMPLE_RATE, as_clip, decode, load_audio
 from slurpfood.cache import content_digest
 from slurpfood_prep.errors import InputError, refuse
 from slurpfood_prep.headers import duration, open_audio
@@ -119,22 +120,15 @@ def _recordings(folder: str | Path | None, are_rooms: bool = False) -> tuple[Pat
 
 
 def _excerpt(path: Path, samples: int, draw: np.random.Generator) -> np.ndarray:
-    """A stretch of a noise recording. WAV, FLAC and Ogg files may be of any length."""
+    """A short recording whole, or a stretch of a long one."""
+    if duration(path) <= MAX_SECONDS:
+        return load_audio(path)
     with open_audio(path) as source:
-        if isinstance(source, soundfile.SoundFile):
-            frames = min(samples * source.samplerate // SAMPLE_RATE + 1, source.frames)
-            source.seek(draw.integers(source.frames - frames + 1))
-            return _as_noise(source.read(frames, dtype="float32"), source.samplerate, path)
-    if duration(path) > MAX_SECONDS:
-        raise InputError(f"{path}: noise over {MAX_SECONDS} s long must be WAV, FLAC or Ogg")
-    return as_clip(decode(path))
-
-
-def _as_noise(samples: np.ndarray, rate: int, path: Path) -> np.ndarray:
-    try:
-        return as_clip(samples[: MAX_SECONDS * rate], rate)
-    except InputError as error:
-        raise InputError(f"{path}: {error}") from error
+        if not isinstance(source, soundfile.SoundFile):
+            raise InputError(f"{path}: noise over {MAX_SECONDS} s long must be WAV, FLAC or Ogg")
+        frames = math.ceil(samples * source.samplerate / SAMPLE_RATE)
+        source.seek(draw.integers(source.frames - frames + 1))
+        return as_clip(source.read(frames), source.samplerate)
 
 
 @functools.cache

@@ -73,10 +73,13 @@ def test_the_search_scores_hypotheses_as_whisper_does(whisper, stride):
         assert scores == pytest.approx(expected, abs=2e-3)
 
 
-def test_hypotheses_do_not_depend_on_batch_mates(transcriber):
+def test_hypotheses_do_not_depend_on_batch_mates(transcriber, monkeypatch):
     quiet = noise(1, level=0.001)
     alone = read_hypotheses(transcriber.front_end(quiet))
     beside = read_hypotheses(transcriber.front_end_batch([noise(10, level=0.9), quiet])[1])
+    assert dict(beside) == pytest.approx(dict(alone), abs=1e-3)
+    monkeypatch.setattr("slurpfood.encoders.transcriber.SECONDS_AT_ONCE", 0.5)
+    beside = read_hypotheses(transcriber.front_end_batch([noise(0.6), quiet])[1])
     assert dict(beside) == pytest.approx(dict(alone), abs=1e-3)
 
 
@@ -105,14 +108,21 @@ def test_the_backbone_keeps_the_rules(tiny_meaning, monkeypatch, has_bfloat16):
     assert backbone.identity() == identity
 
 
-@pytest.mark.parametrize("mode", ["mean_tokens", "cls_token"])
-def test_a_sentence_is_pooled_as_its_model_asks(tiny_meaning, tmp_path, mode):
+@pytest.mark.parametrize(
+    ("pooling", "is_mean"),
+    [
+        ({"pooling_mode_mean_tokens": True, "pooling_mode_cls_token": False}, True),
+        ({"pooling_mode_cls_token": True}, False),
+        ({"pooling_mode": "mean"}, True),
+    ],
+)
+def test_a_sentence_is_pooled_as_its_model_asks(tiny_meaning, tmp_path, pooling, is_mean):
     folder = shutil.copytree(tiny_meaning["sentence_encoders"], tmp_path / "reader")
-    (folder / "pool/config.json").write_text(json.dumps({f"pooling_mode_{mode}": True}))
+    (folder / "pool/config.json").write_text(json.dumps(pooling))
     reader = SentenceEncoder.from_source(folder)
     bert = transformers.AutoModel.from_pretrained(folder)
     states = bert(torch.tensor([reader.tokens("wake me")]))[0][0]
-    expected = states.mean(0) if mode == "mean_tokens" else states[0]
+    expected = states.mean(0) if is_mean else states[0]
     vector = reader.read(["a much longer sentence " * 50, "wake me", ""])[1][0]
     torch.testing.assert_close(vector, expected / expected.norm(), atol=0.01, rtol=0)
 

@@ -93,6 +93,7 @@ def main() -> None:
         labels = Labels.of_split(hparams["target"], split)
         if hparams["hold_out"]:
             split = hold_out(split, hparams["hold_out"], labels.target, hparams["split_seed"])
+            description |= {"published": False}
         if hparams["score_on"] == "dev":
             split = {name: split[name] for name in ("train", "dev")}
         model = IntentModel(

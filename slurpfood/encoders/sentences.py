@@ -18,7 +18,7 @@ from slurpfood.hub import load_pretrained, model_folder
 from slurpfood_prep.errors import InputError
 from slurpfood_prep.files import read_json
 
-POOLINGS = {"pooling_mode_mean_tokens": "mean", "pooling_mode_cls_token": "first"}
+POOLINGS = {"mean": "mean", "mean_tokens": "mean", "cls": "first", "cls_token": "first"}
 SPARE_POSITIONS = 2  # RoBERTa and MPNet keep their first two for padding
 
 
@@ -92,7 +92,8 @@ def _pooling(folder: Path, source: str | Path) -> str:
     if set(steps) - {"Normalize"} != {"Transformer", "Pooling"}:
         raise InputError(f"{source} must be a Transformer and a Pooling, not {', '.join(steps)}")
     modes = read_json(folder / steps["Pooling"] / "config.json")
-    chosen = [mode for mode, used in modes.items() if mode.startswith("pooling_mode") and used]
-    if len(chosen) != 1 or chosen[0] not in POOLINGS:
-        raise InputError(f"{source} must pool by one of {', '.join(POOLINGS)}, not {chosen}")
-    return POOLINGS[chosen[0]]
+    flags = [key for key, is_on in modes.items() if key.startswith("pooling_mode_") and is_on]
+    mode = str(modes.get("pooling_mode") or "+".join(flags).replace("pooling_mode_", ""))
+    if mode not in POOLINGS:
+        raise InputError(f"{source} must pool by the mean or the first token, not by {mode}")
+    return POOLINGS[mode]

@@ -2,7 +2,8 @@
 
 import json
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from itertools import chain
 from pathlib import Path
 from typing import Any, Self
 
@@ -20,6 +21,7 @@ from slurpfood_prep.errors import InputError
 from slurpfood_prep.files import read_json
 
 FRAME_SAMPLES = 320
+SECONDS_AT_ONCE = 90  # bounds the memory of a search
 PAUSE_FRAMES = 28  # this much of the silence after a clip is not thinned
 # A cap on what a clip may say, which stops a hypothesis that repeats itself.
 SPARE_TOKENS = 8
@@ -86,7 +88,8 @@ class Transcriber(TextModel):
 
     def front_end_batch(self, clips: Sequence[Tensor]) -> list[Tensor]:
         windows = [clip.tensor_split(math.ceil(len(clip) / self.window_samples)) for clip in clips]
-        found = iter(self._transcribe([window for parts in windows for window in parts]))
+        groups = _groups([window for parts in windows for window in parts])
+        found = chain.from_iterable(map(self._transcribe, groups))
         joined = [_join([next(found) for _ in parts]) for parts in windows]
         return [to_bytes(json.dumps(hypotheses)) for hypotheses in joined]
 
@@ -121,6 +124,16 @@ class Transcriber(TextModel):
         rate = ENGLISH_TOKENS_PER_SECOND if is_english else OTHER_TOKENS_PER_SECOND
         room = self.model.config.max_target_positions - len(self.prompt)
         return min(SPARE_TOKENS + len(window) * rate // SAMPLE_RATE, room)
+
+
+def _groups(windows: list[Tensor]) -> Iterator[list[Tensor]]:
+    group: list[Tensor] = []
+    for window in windows:
+        if sum(map(len, group)) >= SECONDS_AT_ONCE * SAMPLE_RATE:
+            yield group
+            group = []
+        group.append(window)
+    yield group
 
 
 def _join(windows: list[Hypotheses]) -> Hypotheses:
