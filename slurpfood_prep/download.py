@@ -61,10 +61,10 @@ def fetch_archive(url: str, folder: Path, checksum: str) -> Path:
 def matches(path: Path, checksum: str) -> bool:
     """Whether a file has this checksum, written as for `fetch`."""
     algorithm, expected = checksum.split(":")
+    prefix = b""
     if algorithm == "git":
-        digest = hashlib.sha1(b"blob %d\0" % path.stat().st_size, usedforsecurity=False)
-    else:
-        digest = hashlib.new(algorithm, usedforsecurity=False)
+        algorithm, prefix = "sha1", b"blob %d\0" % path.stat().st_size
+    digest = hashlib.new(algorithm, prefix, usedforsecurity=False)
     with path.open("rb") as file:
         return hashlib.file_digest(file, lambda: digest).hexdigest() == expected
 

@@ -96,9 +96,11 @@ def _rows(path: Path, by_name: pd.DataFrame) -> pd.DataFrame:
     """Labels come from the corpus, since some lists have a bare action for an intent."""
     ids = read_json(path) if path.suffix == ".json" else read_table(path, ["file_id"])["file_id"]
     names = pd.DataFrame([name.split("+") for name in ids])
+    if names.empty:
+        raise InputError(f"{path}: the list is empty")
     refuse(
         f"{path} names recordings that the corpus lacks ({TRY_GENERATED})",
-        sorted(set(names.to_numpy().ravel()) - set(by_name.index), key=str),
+        sorted(set(map(str, names.to_numpy().ravel())) - set(by_name.index)),
     )
     members = [by_name.loc[names[column]].reset_index(drop=True) for column in names]
     return join_pairs(*members) if len(members) == 2 else members[0]

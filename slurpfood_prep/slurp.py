@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from slurpfood_prep.download import fetch, fetch_archive, has_files
+from slurpfood_prep.download import fetch, fetch_archive, has_files, matches
 from slurpfood_prep.errors import InputError, refuse
 from slurpfood_prep.files import read_json
 
@@ -18,7 +18,7 @@ ANNOTATIONS_URL = (
     "https://raw.githubusercontent.com/pswietojanski/slurp/"
     "8eb16545762be97ace75334109d73824217311f1/dataset/slurp"
 )
-ANNOTATION_CHECKSUMS = {  # the speakers come first: once the rest is there, nothing is fetched
+ANNOTATION_CHECKSUMS = {
     "metadata.json": "git:7e5cdbe5f7dcc900fad8ca22aca1a0c249bb01fc",
     "train.jsonl": "git:c7568b5661ea802c9e41204af3d30ef892dcd5c9",
     "devel.jsonl": "git:de034fadea8caa5a3c08c387b2a750f37737729d",
@@ -39,21 +39,29 @@ AUDIO_PLACES = ("slurp_real", "scripts/audio/slurp_real", "audio/slurp_real")
 
 def fetch_slurp(folder: Path, *, audio: bool = True) -> None:
     """Download whatever part of SLURP `folder` lacks. If it lacks nothing, touch nothing."""
-    lacks_text = not all(_find(folder, places) for places in ANNOTATION_PLACES.values())
+    found = {places[0]: _find(folder, places) for places in ANNOTATION_PLACES.values()}
+    missing = [name for name, path in found.items() if not path]
     lacks_audio = audio and not has_files(_audio_folder(folder))
-    if lacks_text:
-        logger.info("%s lacks SLURP's annotations: under 50 MB, licence CC BY 4.0.", folder)
+    if not missing and not lacks_audio:
+        return
+    genuine = [matches(path, ANNOTATION_CHECKSUMS[name]) for name, path in found.items() if path]
+    if genuine and not any(genuine):
+        raise InputError(
+            f"{folder} lacks {', '.join(missing + ['slurp_real'] * lacks_audio)}. Its annotations "
+            "differ from SLURP's, so SLURP's files were not fetched to go with them."
+        )
+    if missing:
+        logger.info("%s lacks SLURP's annotations: some tens of MB, licence CC BY 4.0.", folder)
     if lacks_audio:
         logger.info(
             "%s lacks SLURP's audio: 3.9 GB, and about as much again to unpack. "
             "Licence CC BY-NC 4.0: non-commercial use only.",
             folder,
         )
-    if lacks_text:
-        for places in (METADATA_PLACES, *ANNOTATION_PLACES.values()):
-            name = places[0]
-            if not _find(folder, places):
-                fetch(f"{ANNOTATIONS_URL}/{name}", folder / name, ANNOTATION_CHECKSUMS[name])
+    if missing and not _find(folder, METADATA_PLACES):
+        missing.insert(0, "metadata.json")  # first, since it is not fetched once the rest is there
+    for name in missing:
+        fetch(f"{ANNOTATIONS_URL}/{name}", folder / name, ANNOTATION_CHECKSUMS[name])
     if lacks_audio:
         fetch_archive(AUDIO_URL, _audio_folder(folder), AUDIO_CHECKSUM)
 

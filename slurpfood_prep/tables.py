@@ -95,7 +95,7 @@ def _read_lines(path: Path) -> list[str]:
 
 
 def _find_header(lines: list[str], required: Sequence[str], path: Path | str) -> tuple[int, str]:
-    """The position and separator of the first widest line that has every required name."""
+    """The position and separator of the first line with several cells and every required name."""
     wanted = set(map(column_key, required))
     candidates = {
         (position, separator): [
@@ -107,12 +107,14 @@ def _find_header(lines: list[str], required: Sequence[str], path: Path | str) ->
     }
     if not candidates:
         raise InputError(f"{path}: the file is empty")
-    if not wanted:
-        first = min(candidates)[0]
-        candidates = {place: names for place, names in candidates.items() if place[0] == first}
-    best = max(candidates, key=lambda at: (len(wanted & set(candidates[at])), len(candidates[at])))
+
+    def merit(place: tuple[int, str]) -> tuple[int, ...]:
+        names = candidates[place]
+        return len(wanted & set(names)), len(names) > 1, -place[0], len(names)
+
+    best = max(candidates, key=merit)
     if missing := [name for name in required if column_key(name) not in candidates[best]]:
-        top = lines[best[0] if wanted & set(candidates[best]) else min(candidates)[0]].strip()
+        top = lines[best[0]].strip()
         raise InputError(f"{path}: no column is named {', '.join(missing)} in {top[:200]!r}")
     return best
 

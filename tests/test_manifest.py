@@ -91,6 +91,10 @@ def test_an_ambiguous_manifest_is_refused_with_the_cause(read, content, message)
         read(content)
 
 
+def test_a_row_that_holds_the_word_wav_is_not_the_header(read):
+    assert read('wav,format,note\n1.wav,wav,"a, b, c"\n')["note"].tolist() == ["a, b, c"]
+
+
 def test_awkward_labels_and_text_survive(tmp_path):
     labels = ["007", "7", "NA", "null", "1e3", "tʰaː", "thaː", "खोलो", "$5", "{noise}", "a,b", "=x"]
     names = [str(tmp_path / f"a $b, ü {index}.wav") for index in range(len(labels))]

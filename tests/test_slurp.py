@@ -126,6 +126,15 @@ def test_the_users_own_archive_is_unpacked_and_kept(corpus, server):
     assert visible(corpus) == sorted([*FILES, "slurp_real", "slurp_real.tar.gz"])
 
 
+def test_slurps_files_are_never_mixed_into_another_corpus(corpus, server):
+    (corpus / "devel.jsonl").unlink()
+    for name in ("train.jsonl", "test.jsonl"):
+        (corpus / name).write_text((corpus / name).read_text().replace("episode", "chapter"))
+    with pytest.raises(InputError, match=r"lacks devel\.jsonl\. Its annotations differ"):
+        slurp.fetch_slurp(corpus)
+    assert server.requests == []
+
+
 def test_git_checksums_are_blob_ids(tmp_path):
     (tmp_path / "a").write_bytes(b"hello\n")
     assert matches(tmp_path / "a", "git:ce013625030ba8dba906f756967f9e9ca394464a")
