@@ -19,7 +19,7 @@ from slurpfood.kshot.grid import Grid
 from slurpfood.kshot.results import write_results
 from slurpfood.training import processes
 from slurpfood.training.fingerprint import FREE_SETTINGS, table_digest
-from slurpfood.training.run_folder import claim
+from slurpfood.training.run_folder import claim, logged
 from slurpfood_prep.errors import InputError
 from slurpfood_prep.files import atomic_file
 
@@ -83,7 +83,10 @@ def main() -> None:
         if not processes.is_main():
             grid.run(classifier, folder)
             return
-        with claim(folder, fingerprint(experiment, grid.subsets, backbone.identity())):
+        with (
+            claim(folder, fingerprint(experiment, grid.subsets, backbone.identity())),
+            logged(folder),
+        ):
             with atomic_file(folder / "hyperparams.yaml") as draft:
                 draft.write_text(experiment.text, "utf-8")
             write_results(folder, experiment, grid, grid.run(classifier, folder))

@@ -2,6 +2,8 @@
 
 import typer
 
+from slurpfood.cli.enroll import enroll
+from slurpfood.cli.explain import explain
 from slurpfood.cli.export import export_recipe
 from slurpfood.cli.predict import predict
 from slurpfood.cli.report import report, score
@@ -23,6 +25,8 @@ app.command()(audit)
 app.command(context_settings=PASS_THROUGH)(sweep)
 app.command()(report)
 app.command()(score)
+app.command(context_settings=PASS_THROUGH)(explain)
+app.command()(enroll)
 app.command()(predict)
 app.command(context_settings=PASS_THROUGH)(export_recipe)
 

@@ -1,12 +1,15 @@
 """Frames of wav2vec2 and of Whisper side by side, as the two make different mistakes."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, Self
 
 import torch
 from torch import Tensor
+from torch.nn.utils.rnn import pad_sequence, unpad_sequence
 
 from slurpfood.encoders.base import Backbone
+from slurpfood.encoders.transformer import TransformerBackbone
 from slurpfood.encoders.wav2vec2 import Wav2Vec2Backbone
 from slurpfood.encoders.whisper import WhisperBackbone
 
@@ -21,9 +24,12 @@ class FusedBackbone(Backbone):
         self.frame_seconds = wav2vec2.frame_seconds
 
     def front_end(self, clip: Tensor) -> Tensor:
-        parts = self.wav2vec2.front_end(clip), self.whisper.front_end(clip)
-        steps = min(map(len, parts))  # Whisper pads the clip's edges, so it has one frame more
-        return torch.cat([part[:steps] for part in parts], dim=1)
+        return self.front_end_batch([clip])[0]
+
+    def front_end_batch(self, clips: Sequence[Tensor]) -> list[Tensor]:
+        pairs = zip(_together(self.wav2vec2, clips), _together(self.whisper, clips), strict=True)
+        # Whisper pads a clip's edges, so it has a frame or two more.
+        return [torch.cat([first, second[: len(first)]], dim=1) for first, second in pairs]
 
     def settings(self) -> dict[str, Any]:
         return {"wav2vec2": self.wav2vec2.settings(), "whisper": self.whisper.settings()}
@@ -34,3 +40,11 @@ class FusedBackbone(Backbone):
             Wav2Vec2Backbone.rebuild(settings["wav2vec2"], folder),
             WhisperBackbone.rebuild(settings["whisper"], folder),
         )
+
+
+def _together(backbone: TransformerBackbone, clips: Sequence[Tensor]) -> list[Tensor]:
+    """Each clip's front end. A short clip alone spends most of its time fetching weights."""
+    frames = [backbone.convolutions(clip) for clip in clips]
+    lengths = torch.tensor([len(one) for one in frames])
+    heard = backbone.lower_layers(pad_sequence(frames, batch_first=True), lengths)
+    return unpad_sequence(heard, lengths, batch_first=True)

@@ -35,7 +35,7 @@ class FrameSpace(NamedTuple):
         standard = [F.normalize((clip - mean) * scale) for clip in clips]
         differences = []
         for a, b in _pairs(intents, speakers):
-            in_a, in_b = best_path(standard[a], standard[b])
+            in_a, in_b = best_path((standard[a] @ standard[b].T).numpy())
             differences.append(standard[a][in_a] - standard[b][in_b])
         if not differences:
             return cls(mean, scale.diag())

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import pandas as pd
-from tqdm import tqdm
 
+from slurpfood.console import progress_bar
 from slurpfood.kshot.classifier import Classifier
 from slurpfood.kshot.draws import Draw, Subsets, recordings_of, why_empty
 from slurpfood.training import processes
@@ -54,7 +54,7 @@ class Grid:
 
         rank, count = processes.place()
         rounds = [list(drawn)[start : start + count] for start in range(0, len(drawn), count)]
-        for draws in tqdm(rounds, "Draws", unit="draw", disable=rank > 0 or not rounds):
+        for draws in progress_bar(rounds, desc="Draws", unit="draw"):
             own = {}
             for draw in draws[rank::count]:
                 classifier.fit(drawn[draw], self.seed + draw.repeat, None if dev.empty else dev)

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 from torch import Tensor
@@ -12,6 +12,13 @@ from slurpfood.kshot.warping import similarities
 
 SHARPNESS = 3.0
 RIDGE = 0.1
+
+
+class Comparison(NamedTuple):
+    """Clips in a matcher's space, and their likeness to its templates as `[clips, templates]`."""
+
+    clips: list[Tensor]
+    likeness: np.ndarray
 
 
 @dataclass(frozen=True)
@@ -25,23 +32,46 @@ class Matcher:
     space: FrameSpace
     templates: list[Tensor]
     intents: np.ndarray  # each template's, as a number from 0
+    likeness: np.ndarray  # [templates, templates]
     weights: np.ndarray  # [templates, intents]
 
     @classmethod
     def learn(cls, clips: Sequence[Tensor], intents: np.ndarray, speakers: np.ndarray) -> Self:
         space = FrameSpace.learn(clips, intents, speakers)
         templates = space(clips)
-        kernel = _kernel(similarities(templates, templates))
-        targets = np.eye(intents.max() + 1)[intents]
+        likeness = similarities(templates, templates)
+        weights = np.linalg.solve(_ridged(likeness), _targets(intents))
+        return cls(space, templates, intents, likeness, weights)
+
+    def compare(self, clips: Sequence[Tensor]) -> Comparison:
+        placed = self.space(clips)
+        return Comparison(placed, similarities(placed, self.templates))
+
+    def scores(self, comparison: Comparison) -> np.ndarray:
+        """`[clips, intents]`: higher for a likelier intent."""
+        return _kernel(comparison.likeness) @ self.weights
+
+    def scores_from_some(self, comparison: Comparison, kept: np.ndarray) -> np.ndarray:
+        """`scores`, had the regression seen only the templates that `kept` marks."""
         weights = np.linalg.solve(
-            kernel + RIDGE * np.eye(len(clips)), targets - targets.mean(axis=0)
+            _ridged(self.likeness[np.ix_(kept, kept)]), _targets(self.intents)[kept]
         )
-        return cls(space, templates, intents, weights)
+        return _kernel(comparison.likeness[:, kept]) @ weights
 
-    def scores(self, clips: Sequence[Tensor]) -> np.ndarray:
-        """`[clips, intents]`, higher for a likelier intent."""
-        return _kernel(similarities(self.space(clips), self.templates)) @ self.weights
+    def scores_left_out(self) -> np.ndarray:
+        """Each template's `scores` from a regression on all the others, in closed form."""
+        inverse = np.linalg.inv(_ridged(self.likeness))
+        return _targets(self.intents) - self.weights / inverse.diagonal()[:, None]
 
 
-def _kernel(similarity: np.ndarray) -> np.ndarray:
-    return np.exp(SHARPNESS * (similarity - 1))
+def _kernel(likeness: np.ndarray) -> np.ndarray:
+    return np.exp(SHARPNESS * (likeness - 1))
+
+
+def _ridged(likeness: np.ndarray) -> np.ndarray:
+    return _kernel(likeness) + RIDGE * np.eye(len(likeness))
+
+
+def _targets(intents: np.ndarray) -> np.ndarray:
+    one_hot = np.eye(intents.max() + 1)[intents]
+    return one_hot - one_hot.mean(axis=1, keepdims=True)

@@ -1,20 +1,30 @@
-"""Finding the speech in a clip by its loudness, with no model and in any language."""
+"""Finding the speech in a clip, with no model and in any language."""
 
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.ndimage import binary_dilation
+from scipy import fft
+from scipy.ndimage import binary_dilation, uniform_filter1d
 
 from slurpfood.audio import SAMPLE_RATE
 
 FRAME_SAMPLES = SAMPLE_RATE // 50
 MARGIN_FRAMES = 5
 LONGEST_GAP_FRAMES = 10  # sounds closer than this belong together, as across a plosive
-ALWAYS_SPEECH_DB = 18  # below the loudest frame
-NEVER_SPEECH_DB = 35
-DIGITAL_SILENCE_DB = 65
-ABOVE_NOISE_DB = 8
+STEADY_FRAMES = 25  # this long at one low level is the room, not the voice
+LOWEST_HZ = 150  # hum and rumble lie below
+
+# In decibels below the loudest frame:
+ALWAYS_SPEECH = 18
+NEVER_SPEECH = 35
+DIGITAL_SILENCE = 65
+# In decibels above the noise:
+CLEAR_OF_NOISE = 8
+WITHIN_NOISE = 4
+LEAST_SWELL = 7
+
 LEAST_SHARE = 0.12  # of the strongest stretch; a weaker one is a click or a breath
+SWELL_FRAMES = 5
 
 
 @dataclass(frozen=True)
@@ -26,31 +36,44 @@ class SpeechOnly:
     0.7
     """
 
-    version: int = 1  # part of the cache's key: raise it if the result changes
+    version: int = 2  # part of the cache's key: raise it if the result changes
 
     def __call__(self, clip: np.ndarray) -> np.ndarray:
-        frames = frames_of(clip)
-        speech = np.pad(_is_speech(loudness_db(frames)), MARGIN_FRAMES)
+        frames = _frames(clip)
+        speech = np.pad(_is_speech(_levels(frames)), MARGIN_FRAMES)
         frames = np.pad(frames, ((MARGIN_FRAMES, MARGIN_FRAMES), (0, 0)))
         return frames[binary_dilation(speech, iterations=MARGIN_FRAMES)].ravel()
 
 
-def frames_of(clip: np.ndarray) -> np.ndarray:
+def is_steady(clip: np.ndarray) -> bool:
+    """Whether a clip stays at one level, as silence, hum and hiss do and speech does not."""
+    power = uniform_filter1d(10 ** (_levels(_frames(clip)) / 10), size=SWELL_FRAMES)
+    lasts = len(power) >= STEADY_FRAMES  # a syllable, cut tight, can be steady too
+    return not clip.any() or bool(lasts and power.max() < power.min() * 10 ** (LEAST_SWELL / 10))
+
+
+def _frames(clip: np.ndarray) -> np.ndarray:
     return clip[: len(clip) // FRAME_SAMPLES * FRAME_SAMPLES].reshape(-1, FRAME_SAMPLES)
 
 
-def loudness_db(frames: np.ndarray) -> np.ndarray:
-    """Each frame's power, relative to the loudest."""
-    levels = 10 * np.log10(frames.var(axis=1) + 1e-12)
+def _levels(frames: np.ndarray) -> np.ndarray:
+    """Each frame's power in decibels, where the loudest is 0."""
+    spectra = np.abs(fft.rfft(frames * np.hanning(FRAME_SAMPLES))) ** 2
+    audible = fft.rfftfreq(FRAME_SAMPLES, 1 / SAMPLE_RATE) >= LOWEST_HZ
+    levels = 10 * np.log10(spectra[:, audible].sum(axis=1) + 1e-12)
     return levels - levels.max()
 
 
 def _is_speech(levels: np.ndarray) -> np.ndarray:
-    noise = np.percentile(levels[levels > -DIGITAL_SILENCE_DB], 10)
-    excess = levels - np.clip(noise + ABOVE_NOISE_DB, -NEVER_SPEECH_DB, -ALWAYS_SPEECH_DB)
-    loud = np.flatnonzero(excess > 0)
+    levels_heard = levels[levels > -DIGITAL_SILENCE]
+    noise = np.percentile(levels_heard, 10)
+    threshold = np.clip(noise + CLEAR_OF_NOISE, -NEVER_SPEECH, -ALWAYS_SPEECH)
+    if np.sum(levels_heard < noise + WITHIN_NOISE) >= STEADY_FRAMES:
+        threshold = max(threshold, min(noise + WITHIN_NOISE, -WITHIN_NOISE))
+
+    loud = np.flatnonzero(levels > threshold)
     stretches = np.split(loud, np.flatnonzero(np.diff(loud) > LONGEST_GAP_FRAMES) + 1)
-    strengths = [excess[stretch].sum() for stretch in stretches]
+    strengths = [np.sum(levels[stretch] - threshold) for stretch in stretches]
     speech = np.zeros(len(levels), bool)
     for stretch, strength in zip(stretches, strengths, strict=True):
         speech[stretch[0] : stretch[-1] + 1] = strength >= LEAST_SHARE * max(strengths)

@@ -36,7 +36,9 @@ class TemplateClassifier(Classifier):
         self, backbone: Backbone, cache_folder: str | Path, run_options: Mapping[str, Any]
     ) -> None:
         if not backbone.is_frozen:
-            raise InputError("Matching templates trains no layer, so it needs --frozen_layers=all")
+            raise InputError(
+                "Matching templates needs an encoder of speech frames with frozen_layers: all"
+            )
         backbone.to(run_options["device"])
         self.front_end = CachedFrontEnd(backbone, cache_folder, view=SpeechOnly())
         self._steps: dict[str, Tensor] = {}
@@ -46,14 +48,14 @@ class TemplateClassifier(Classifier):
         for path in recordings["wav"]:
             self._steps[path] = as_steps(self.front_end([path])[0])
 
-    def fit(self, recordings: pd.DataFrame, seed: int, dev: pd.DataFrame | None = None) -> None:
+    def fit(self, recordings: pd.DataFrame, seed: int = 0, dev: pd.DataFrame | None = None) -> None:
         numbers, intents = pd.factorize(recordings["intent"], sort=True)
         speakers, _ = pd.factorize(recordings["speaker"])
         self.intents = intents.tolist()
         self.matcher = Matcher.learn(self.steps_of(recordings), numbers, speakers)
 
     def scores(self, recordings: pd.DataFrame) -> np.ndarray:
-        return self.matcher.scores(self.steps_of(recordings))
+        return self.matcher.scores(self.matcher.compare(self.steps_of(recordings)))
 
     def steps_of(self, recordings: pd.DataFrame) -> Sequence[Tensor]:
         return [self._steps[path] for path in recordings["wav"]]

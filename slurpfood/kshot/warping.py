@@ -22,7 +22,8 @@ def similarities(queries: Sequence[Tensor], templates: Sequence[Tensor]) -> np.n
     """The mean cosine along the best path of each pair, as `[queries, templates]`.
 
     >>> a, b = torch.eye(2)
-    >>> similarities([torch.stack([a, a, b])], [torch.stack([a, b, b]), torch.stack([a, a])]).round(2)
+    >>> templates = [torch.stack([a, b, b]), torch.stack([a, a])]
+    >>> similarities([torch.stack([a, a, b])], templates).round(2)
     array([[1. , 0.8]], dtype=float32)
     """
     table = np.zeros((len(queries), len(templates)), np.float32)
@@ -37,11 +38,6 @@ def similarities(queries: Sequence[Tensor], templates: Sequence[Tensor]) -> np.n
             cosines = dot_products(query_frames, template_frames).numpy()
             table[rows, columns] = _warp_every_pair(cosines, query_ends, template_ends)
     return np.triu(table) + np.triu(table, 1).T if symmetric else table
-
-
-def best_path(first: Tensor, second: Tensor) -> np.ndarray:
-    """The frames that DTW matches with each other, as `[2, steps]`."""
-    return _trace_back((first @ second.T).numpy())
 
 
 def dot_products(first: Tensor, second: Tensor) -> Tensor:
@@ -86,7 +82,8 @@ def _warp_every_pair(
 
 
 @numba.njit(cache=True)
-def _trace_back(cosines: np.ndarray) -> np.ndarray:
+def best_path(cosines: np.ndarray) -> np.ndarray:
+    """The rows and columns of `cosines` that DTW matches with each other, as `[2, steps]`."""
     costs = _costs(cosines)
     i, j = cosines.shape[0] - 1, cosines.shape[1] - 1
     path = [(i, j)]

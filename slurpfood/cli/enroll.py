@@ -1,0 +1,50 @@
+"""`slurpfood enroll`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+MODEL_CARD = """\
+# Spoken command recogniser
+
+Made by `slurpfood enroll`, on the `{encoder}` encoder, whose licence applies to it.
+
+    slurpfood predict THIS_FOLDER recording.wav
+
+It holds no audio, but it does hold features of every recording, from which a speaker might be
+recognised. Share it only as you would share the recordings.
+
+```
+{advice}
+```
+"""
+
+
+def enroll(
+    folder: Annotated[Path, typer.Argument(help="Recordings, in FOLDER/speaker/command/.")],
+    model: Annotated[Path, typer.Argument(help="The folder to write the recogniser to.")],
+    encoder: Annotated[str, typer.Option(help="A frozen encoder's name or YAML file.")] = "fused",
+    cache_folder: Annotated[
+        Path | None, typer.Option("--cache_folder", help="Where encoded recordings are kept.")
+    ] = None,
+) -> None:
+    """Make a recogniser from a few recordings of each command, and say how good it is."""
+    from slurpfood.experiment import Experiment
+    from slurpfood.kshot.corpus import read_corpus
+    from slurpfood.kshot.enrolment import enrol
+    from slurpfood.kshot.templates import TemplateClassifier
+    from slurpfood.model_folder import check_replaceable
+
+    model = model.expanduser()
+    check_replaceable(model)
+    recordings = read_corpus(folder)
+    arguments = ["kshot", "--data_folder=unused", f"--encoder={encoder}"]
+    hparams = Experiment.from_arguments(arguments).load()
+    cache = cache_folder or hparams["cache_folder"]
+    classifier = TemplateClassifier(hparams["backbone"], cache, {"device": "cpu"})
+
+    recogniser, advice = enrol(recordings, classifier)
+    card = MODEL_CARD.format(encoder=hparams["encoder"], advice=advice)
+    recogniser.save(model, card)
+    typer.echo(f"{advice}\n\nThe recogniser is in {model}")

@@ -1,0 +1,70 @@
+"""From labelled recordings to a recogniser, and advice on those recordings."""
+
+import logging
+
+import pandas as pd
+
+from slurpfood.kshot import inspection
+from slurpfood.kshot.advice import Advice
+from slurpfood.kshot.closeness import Yardstick
+from slurpfood.kshot.draws import shuffled
+from slurpfood.kshot.enrolled import EnrolledModel
+from slurpfood.kshot.templates import TemplateClassifier
+from slurpfood.kshot.trials import hold_out
+from slurpfood_prep.errors import InputError
+
+logger = logging.getLogger(__name__)
+
+MOST_TAKES = 100  # of an intent. Matching costs their square, and gains little from more
+TAKE_FOLDS = 3
+
+
+def enrol(recordings: pd.DataFrame, classifier: TemplateClassifier) -> tuple[EnrolledModel, Advice]:
+    """Learn from a manifest's usable rows, and try the result on speakers left out in turn."""
+    left_out, doubtful = inspection.silent_and_clipped(recordings)
+    recordings = _evenly_limited(_without(recordings, left_out))
+    classifier.encode(recordings)
+    classifier.fit(recordings)
+    if copies := inspection.duplicated(recordings, classifier.matcher):
+        recordings, left_out = _without(recordings, copies), left_out | copies
+        classifier.fit(recordings)
+
+    matcher, clips = classifier.matcher, classifier.steps_of(recordings)
+    trials = hold_out(recordings, clips, recordings["speaker"])
+    across_speakers = not trials.empty
+    if not across_speakers:
+        trials = hold_out(recordings, clips, recordings.groupby("intent").cumcount() % TAKE_FOLDS)
+    threshold = _threshold(trials, across_speakers)
+
+    doubtful |= inspection.misfiled(recordings, matcher, classifier.intents)
+    if across_speakers:
+        doubtful |= inspection.misnamed(trials, threshold)
+    yardstick = Yardstick.learn(matcher, recordings["speaker"].to_numpy())
+    backbone = classifier.front_end.backbone
+    return (
+        EnrolledModel(backbone, classifier.intents, matcher, yardstick, threshold),
+        Advice(recordings, trials, across_speakers, threshold, left_out, doubtful),
+    )
+
+
+def _threshold(trials: pd.DataFrame, across_speakers: bool) -> float:
+    if trials.empty:
+        return 0.25
+    return float(trials["closeness_if_unknown"].quantile(0.95))
+
+
+def _without(recordings: pd.DataFrame, remarks: inspection.Remarks) -> pd.DataFrame:
+    kept = recordings[~recordings["ID"].isin(list(remarks))]
+    for row in recordings[~recordings["intent"].isin(kept["intent"])].head(1).itertuples():
+        raise InputError(f"No recording of {row.intent} can be used: {row.ID} is {remarks[row.ID]}")
+    return kept
+
+
+def _evenly_limited(recordings: pd.DataFrame) -> pd.DataFrame:
+    """Every speaker's first take, then every speaker's second, and so on up to `MOST_TAKES`."""
+    rows = shuffled(recordings, salt="")
+    take = rows.groupby(["speaker", "intent"]).cumcount()
+    kept = rows.loc[take.sort_values(kind="stable").index].groupby("intent").head(MOST_TAKES)
+    if len(kept) < len(rows):
+        logger.info("Using %d recordings of a command at most, spread over speakers.", MOST_TAKES)
+    return kept
