@@ -1,0 +1,119 @@
+"""A finished run's test clips, scored word by word into a CSV beside its predictions."""
+
+import logging
+from collections.abc import Iterator
+from functools import cached_property
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import pandas as pd
+import torch
+
+from slurpfood.audio import LOADER_VERSION, SAMPLE_RATE, load_audio
+from slurpfood.cache import CachedFrontEnd, content_digest
+from slurpfood.console import progress_bar
+from slurpfood.explain import attribution
+from slurpfood.explain.alignment import Aligner
+from slurpfood.explain.findings import explanation_file
+from slurpfood.explain.journal import Journal, digest
+from slurpfood.explain.settings import Settings
+from slurpfood.explain.words import Span, plain, windows, words_of
+from slurpfood.model import IntentModel
+from slurpfood.model_folder import INDEX
+from slurpfood_prep.errors import InputError, refuse
+from slurpfood_prep.manifest import SECOND, with_durations
+from slurpfood_prep.tables import write_table
+
+logger = logging.getLogger(__name__)
+
+JOURNAL = "save/explained.jsonl"
+NO_TRANSCRIPT = "no transcript"
+
+
+class Recording(NamedTuple):
+    wav: str
+    transcript: str
+
+
+class Explainer:
+    """Explains runs with one set of settings. They share an aligner, loaded if it is needed."""
+
+    def __init__(self, settings: Settings, device: str) -> None:
+        self.settings, self.device = settings, device
+
+    def explain(self, run: Path, clips: pd.DataFrame) -> tuple[str, pd.DataFrame]:
+        """Score rows of `sample_of(run)` and write them. Returns the method and its table."""
+        refuse(f"Some of {run}'s test audio cannot be used", with_durations(clips)[1])
+        model = IntentModel.load(run / "model").requires_grad_(False).to(self.device)
+        method = self._method_for(model, run)
+        cause = [content_digest(run / "model" / INDEX), method, LOADER_VERSION]
+        cause += [self.settings.most_steps, self.settings.aligner_source]
+        examples = [_recordings(row) for row in clips.to_dict("records")]
+        keys = [digest(cause, [(content_digest(w), text) for w, text in e]) for e in examples]
+
+        journal = Journal(run / JOURNAL)
+        left = {k: e for k, e in zip(keys, examples, strict=True) if k not in journal.results}
+        logger.info("%s: %d of %d clips to explain by %s", run, len(left), len(clips), method)
+        for key, example in progress_bar(left.items(), desc="Explaining", unit="clip"):
+            journal.add(key, list(self._rows(model, method, example)))
+
+        about = clips[["test", "ID"]].assign(label=model.label_space.of_rows(clips))
+        table = pd.DataFrame(
+            clip | row
+            for clip, key in zip(about.to_dict("records"), keys, strict=True)
+            for row in journal.results[key]
+        )
+        table["stopword"] = table["word"].map(plain).isin(self.settings.stopwords)
+        write_table(table, explanation_file(run, method))
+        return method, table
+
+    def _method_for(self, model: IntentModel, run: Path) -> str:
+        asked, has_frames = self.settings.method, model.backbone.frame_seconds is not None
+        if asked == "auto":
+            return "gradients" if has_frames else "occlusion"
+        if asked != "occlusion" and not has_frames:
+            raise InputError(f"{run}: its encoder has no gradient in time. Use --method=occlusion.")
+        return asked
+
+    def _rows(
+        self, model: IntentModel, method: str, example: list[Recording]
+    ) -> Iterator[dict[str, Any]]:
+        clips = [torch.from_numpy(load_audio(wav)).to(self.device) for wav, _ in example]
+        spans = [
+            self._spans(recording, len(clip) / SAMPLE_RATE)
+            for recording, clip in zip(example, clips, strict=True)
+        ]
+        if method == "gradients":
+            found = attribution.gradients(model, clips, spans, self.settings.most_steps)
+        elif method == "occlusion":
+            found = attribution.occlusion(model, clips, spans)
+        else:
+            found = attribution.paper(model, clips, spans)
+        numbered = [(number, span) for number, own in enumerate(spans, 1) for span in own]
+        for (number, span), score in zip(numbered, found.scores, strict=True):
+            yield {
+                "prediction": model.labels[found.answer],
+                "recording": number,
+                "word": span.word,
+                "start": round(span.start, 3),
+                "end": round(span.end, 3),
+                "score": score,
+                "completeness_error": found.completeness_error,
+                "note": span.note,
+            }
+
+    def _spans(self, recording: Recording, seconds: float) -> list[Span]:
+        if not words_of(recording.transcript):
+            return windows(seconds, NO_TRANSCRIPT)
+        aligner, cached = self._aligner
+        return aligner.align(recording.transcript, cached([recording.wav])[0], seconds)
+
+    @cached_property
+    def _aligner(self) -> tuple[Aligner, CachedFrontEnd]:
+        aligner = Aligner.from_source(self.settings.aligner_source).to(self.device)
+        return aligner, CachedFrontEnd(aligner, self.settings.cache_folder)
+
+
+def _recordings(row: dict[Any, Any]) -> list[Recording]:
+    suffixes = [suffix for suffix in ("", SECOND) if row.get(f"wav{suffix}")]
+    return [Recording(row[f"wav{s}"], row.get(f"transcript{s}", "")) for s in suffixes]

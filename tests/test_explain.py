@@ -1,0 +1,205 @@
+"""Attribution on models whose right answer is known, and `slurpfood explain` from end to end."""
+
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+import torch
+from typer.testing import CliRunner
+
+from slurpfood.audio import SAMPLE_RATE
+from slurpfood.cli import app
+from slurpfood.encoders.base import Backbone
+from slurpfood.encoders.wav2vec2 import Wav2Vec2Backbone
+from slurpfood.experiment import launch
+from slurpfood.explain import alignment, attribution
+from slurpfood.explain.run import JOURNAL
+from slurpfood.explain.words import Span, windows
+from slurpfood.labels import Labels
+from slurpfood.model import IntentModel
+from slurpfood.paths import shipped
+from slurpfood.pooling import Pooling
+from slurpfood_prep.errors import InputError
+from slurpfood_prep.manifest import write_manifest
+from slurpfood_prep.tables import read_table
+
+LABELS = Labels("scenario", {name: [name] for name in "abc"})
+PITCHES = [400, 800, 1200, 1600, 2000]  # the first three are the classes
+TONE_SECONDS = 0.1
+TRANSCRIPTS = ["wake me at 7", "mail jo@x.com .", "", "बत्ती जलाओ", "=sum $x$ the end"]
+METHODS = {
+    "gradients": lambda *arguments: attribution.gradients(*arguments, most_steps=72),
+    "occlusion": attribution.occlusion,
+    "paper": attribution.paper,
+}
+
+
+class Pitches(Backbone):
+    """A frame is the energy at each pitch."""
+
+    width, frame_seconds = len(PITCHES), 0.02
+
+    def front_end(self, clip):
+        spectrum = torch.fft.rfft(clip.unfold(0, 320, 320), norm="forward")
+        return torch.view_as_real(spectrum[:, [pitch // 50 for pitch in PITCHES]]).square().sum(2)
+
+
+@pytest.fixture
+def listener():
+    model = IntentModel(Pitches(), Pooling(normalise=False), LABELS).requires_grad_(False)
+    model.heads.linear.weight.copy_(50 * torch.eye(3, len(PITCHES)))
+    return model
+
+
+@pytest.fixture
+def transformer(tiny_source):
+    def make(frozen_layers=0):
+        backbone = Wav2Vec2Backbone.from_source(tiny_source("wavlm"), frozen_layers=frozen_layers)
+        return IntentModel(backbone, Pooling(), LABELS).requires_grad_(False)
+
+    return make
+
+
+def tones(words):
+    time = torch.arange(round(TONE_SECONDS * SAMPLE_RATE)) / SAMPLE_RATE
+    clip = torch.cat([torch.sin(2 * torch.pi * PITCHES[word] * time) for word in words])
+    return clip, [Span("x", n * TONE_SECONDS, (n + 1) * TONE_SECONDS) for n in range(len(words))]
+
+
+def speech(seconds):
+    clip = 0.1 * torch.randn(seconds * SAMPLE_RATE, generator=torch.Generator().manual_seed(1))
+    return [clip], [windows(seconds, "")]
+
+
+@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("example", [[[1, 3, 4]], [[3, 4, 3, 2]], [[3, 4, 4], [0, 3]]])
+def test_the_deciding_word_ranks_first_and_the_others_get_nothing(listener, method, example):
+    found = METHODS[method](listener, *zip(*map(tones, example), strict=True))
+    words = np.concatenate(example)
+    assert found.answer == words.min()
+    assert np.argmax(found.scores) == words.argmin()
+    assert np.abs(found.scores)[words > 2].max() < 0.01 * max(found.scores)
+
+
+@pytest.mark.parametrize("frozen_layers", [0, 2, "all"])
+def test_scores_sum_to_the_change_in_log_odds(transformer, frozen_layers):
+    model, (clips, spans) = transformer(frozen_layers), speech(1)
+    found = attribution.gradients(model, clips, spans, most_steps=72)
+    ends = model.log_probabilities([clips[0], attribution.faint_noise(clips[0])])
+    spoken, baseline = attribution.log_odds(ends, found.answer).tolist()
+    error = abs(sum(found.scores) / (spoken - baseline) - 1)
+    assert error == pytest.approx(found.completeness_error, abs=1e-3)
+    assert error < 0.02
+
+
+def test_added_steps_equal_that_many_at_once_and_need_no_more_memory(transformer, monkeypatch):
+    model, sizes = transformer(), []
+    model.register_forward_pre_hook(lambda _, inputs: sizes.append(len(inputs[0])))
+    monkeypatch.setattr(attribution, "TOLERANCE", 0)
+    monkeypatch.setattr(attribution, "SECONDS_AT_ONCE", 6)
+    few, tripled = (attribution.gradients(model, *speech(1), steps) for steps in (8, 216))
+    assert (sum(sizes), max(sizes)) == (2 + 8 + 2 + 216, 6)
+    monkeypatch.setattr(attribution, "FIRST_STEPS", 216)
+    at_once = attribution.gradients(model, *speech(1), 216)
+    assert tripled.scores == pytest.approx(at_once.scores, abs=1e-5)
+    assert tripled.completeness_error < few.completeness_error
+
+
+@pytest.fixture(scope="module")
+def train(tmp_path_factory):
+    def run(encoder, source, **columns):
+        folder = tmp_path_factory.mktemp(encoder)
+        paths = sorted(Path(shipped("corpora/quickstart")).rglob("*.opus"))[:5]
+        rows = pd.DataFrame({"wav": paths, "scenario": list("ababa"), **columns})
+        for name in ("train", "dev", "test"):
+            write_manifest(rows.assign(ID=list("vwxyz")), folder / f"{name}.csv")
+        settings = {"encoder": encoder, "encoder_source": source, "number_of_epochs": 1}
+        settings |= {"manifests": folder, "output_folder": folder / "run", "cache_folder": folder}
+        launch(["original", "--device=cpu", *(f"--{k}={v}" for k, v in settings.items())])
+        return folder / "run"
+
+    return run
+
+
+@pytest.fixture(scope="module")
+def trained(train, tiny_source):
+    return train("wavlm", tiny_source("wavlm"), transcript=TRANSCRIPTS)
+
+
+@pytest.fixture
+def run(trained, tmp_path):
+    return shutil.copytree(trained, tmp_path / "run")
+
+
+@pytest.fixture
+def explain(tiny_ctc, tmp_path, monkeypatch):
+    monkeypatch.setattr(alignment, "LEAST_MATCH", 0)  # a random aligner matches nothing
+    file = tmp_path / "mine.yaml"
+    file.write_text(f"aligner_source: {tiny_ctc}\ncache_folder: {tmp_path}\nmost_steps: 2\n")
+
+    def invoke(run, *arguments):
+        words = ["explain", str(run), f"--settings_file={file}", "--device=cpu", *arguments]
+        return CliRunner().invoke(app, words, catch_exceptions=False).output
+
+    return invoke
+
+
+def test_every_clip_is_in_the_table_and_special_cases_are_named(run, explain, tmp_path):
+    control = shutil.copytree(run, tmp_path / "control")
+    output = explain(run, "--control", str(control))
+    table = read_table(run / "explanation_gradients.csv")
+    words = table.groupby("ID")["word"].agg(" ".join).str.strip()
+    assert words.tolist() == [*TRANSCRIPTS[:3], "", TRANSCRIPTS[4]]
+    assert set(table.loc[table["stopword"] == "True", "word"]) == {"me", "at", "the"}
+    answers = ["ID", "label", "prediction"]
+    predicted = read_table(run / "predictions_test.csv")[answers]
+    assert set(map(tuple, table[answers].to_numpy())) == set(map(tuple, predicted.to_numpy()))
+    assert "no transcript, in 1 of the clips: x" in output
+    assert "alphabet, in 1 of the clips: y" in output
+    assert "jo@x.com" in output
+    assert "control, right" in output
+    assert (run / "explanation_gradients.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_a_stopped_job_goes_on_and_other_settings_start_afresh(run, explain, monkeypatch):
+    explain(run)
+    whole, journal = (run / "explanation_gradients.csv").read_bytes(), run / JOURNAL
+    journal.write_bytes(journal.read_bytes()[:-40])
+    calls, gradients = [], attribution.gradients
+    monkeypatch.setattr(attribution, "gradients", lambda *a: calls.append(1) or gradients(*a))
+    explain(run)
+    assert (len(calls), (run / "explanation_gradients.csv").read_bytes()) == (1, whole)
+    explain(run, "--clips=3", "--seed=5", "--stopwords=[wake]")
+    assert len(calls) == 1
+    explain(run, "--clips=2", "--most_steps=3")
+    assert len(calls) == 3
+
+
+def test_phones_in_pairs_without_transcripts_are_occluded_over_time(train, tiny_ctc, explain):
+    run = train("phones", tiny_ctc, wav_2=next(Path(shipped("corpora")).rglob("*.opus")))
+    explain(run, "--clips=1", f"--aligner_source={run}")  # no aligner is needed
+    table = read_table(run / "explanation_occlusion.csv")
+    assert set(table["recording"]) == {"1", "2"}
+    assert set(table["word"]) == set(table["completeness_error"]) == {""}
+    assert table["score"].astype(float).any()
+    with pytest.raises(InputError, match="--method=occlusion"):
+        explain(run, "--method=gradients")
+
+
+def test_mistakes_are_refused_before_any_work(run, explain, tmp_path):
+    other = shutil.copytree(run, tmp_path / "other")
+    manifest = other / "manifests" / "test.csv"
+    manifest.write_text(manifest.read_text().replace("\nv,", "\nu,").replace(".opus", ".gone", 1))
+    for folder, arguments, complaint in [
+        (tmp_path, [], "finished run"),
+        (run, ["--clip=3"], "'clip' is not a setting"),
+        (run, ["--clips=0"], "clips is 0"),
+        (run, ["--method=lime"], "method is 'lime'"),
+        (run, [f"--control={other}"], "test sets differ"),
+        (other, [], r"\.gone"),
+    ]:
+        with pytest.raises(InputError, match=complaint):
+            explain(folder, *arguments)
+    assert not list(tmp_path.glob(f"*/{JOURNAL}"))
