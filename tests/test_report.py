@@ -137,12 +137,13 @@ def test_runs_on_different_test_sets_are_never_compared(tmp_path, other):
 
 
 def test_a_copy_of_the_corpus_with_other_sound_is_another_test_set(tmp_path):
-    for name, audio in [("a", "clean"), ("b", "clean"), ("c", "noisy")]:
-        make_run(tmp_path / name, 100, encoder=name)
+    runs = [("a", "/a", "clean"), ("b", "/moved", "clean"), ("c", "/c", "noisy"), ("d", "/a", "")]
+    for name, wav, audio in runs:
+        make_run(tmp_path / name, 100, manifest=manifest_of(wav=wav), encoder=name)
         fingerprint = {"the digest of test.csv and its audio": audio}
         write_json({"format": 1, "fingerprint": fingerprint}, tmp_path / name / "run.json")
     write_report(tmp_path)
-    assert table(tmp_path, "difference").index.tolist() == ["b"]
+    assert table(tmp_path, "difference").index.tolist() == ["b", "d"]
 
 
 def test_only_runs_that_differ_in_seed_alone_are_pooled(tmp_path, caplog):

@@ -177,7 +177,11 @@ def _audio_digest(run: Run, subset: str) -> str:
 def _separate_by_audio(all_answers: list[Answers]) -> None:
     """A noisy copy of a corpus has the same names, lengths and labels, but is another test set."""
     versions = defaultdict(set)
-    for answers in all_answers:
+    audio_of_files: dict[tuple[str, str], str] = {}
+    for answers in sorted(all_answers, key=lambda answers: not answers.audio):
+        # The same files are the same audio, with or without a digest.
+        files = answers.test_set, _digest(answers.manifest["wav"].tolist())
+        answers.audio = audio_of_files.setdefault(files, answers.audio)
         versions[answers.test_set].add(answers.audio)
     for answers in all_answers:
         if len(versions[answers.test_set] - {""}) > 1:
