@@ -1,12 +1,18 @@
 """Plain operations, routed to the fastest kernel that torch has for each device."""
 
 import math
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
+
+# oneDNN keeps a kernel for each of the last 1,024 shapes. Packed batches seldom repeat a shape, so
+# those would take up gigabytes and save no time.
+os.environ.setdefault("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "160")
+os.environ.setdefault("LRU_CACHE_CAPACITY", "160")
 
 HAS_ONEDNN = torch.backends.mkldnn.is_available()
 TAPS_AT_ONCE = 16
