@@ -9,8 +9,8 @@ from slurpfood_prep.errors import InputError
 from slurpfood_prep.fsc import read_fsc
 from slurpfood_prep.manifest import atom_columns, read_manifest
 from slurpfood_prep.recordings import read_folder
-from slurpfood_prep.split_folder import write_split
-from slurpfood_prep.splits import CONTROLS, SUBSETS
+from slurpfood_prep.split_folder import read_description, write_split
+from slurpfood_prep.splits import CONTROLS
 from slurpfood_prep.splits.kinds import split_table
 from slurpfood_prep.tables import column_key
 
@@ -27,19 +27,23 @@ def split_corpus(
     atoms
         Column names with commas between them.
     """
-    folders = [output_folder, output_folder / "control"][: 1 + (kind in CONTROLS)]
-    if corpus.resolve().parent in map(Path.resolve, folders) and corpus.name.startswith(SUBSETS):
-        raise InputError(f"{corpus} would be overwritten. Choose another output folder.")
+    folders = {kind: output_folder}
+    if kind in CONTROLS:
+        folders[CONTROLS[kind]] = output_folder / "control"
+    for folder in folders.values():
+        replaced = read_description(folder).get("sizes", ())
+        if corpus.resolve() in [folder.resolve() / f"{name}.csv" for name in replaced]:
+            raise InputError(f"{corpus} would be overwritten. Choose another output folder.")
     table = _read_corpus(corpus)
     columns = [column_key(name) for name in atoms.split(",") if name.strip()] or atom_columns(table)
     try:
         splits = split_table(kind, table, atoms=columns, seed=seed, **options)
     except InputError as error:
         raise InputError(f"{corpus}: {error}") from error
-    for split, folder, name in zip(splits, folders, (kind, CONTROLS.get(kind)), strict=False):
-        about = {"name": name, "control": CONTROLS.get(str(name)), "published": False}
+    for split, (name, folder) in zip(splits, folders.items(), strict=True):
+        about = {"name": name, "control": CONTROLS.get(name), "published": False}
         write_split(split, folder, about | {"seed": seed, "atoms": columns})
-    return folders
+    return list(folders.values())
 
 
 def _read_corpus(path: Path) -> pd.DataFrame:

@@ -97,6 +97,7 @@ def test_cg_keeps_the_atoms_and_changes_the_compounds(corpus, seed):
     shifted, control = split_table("cg", corpus, seed=seed)
     assert_fair(shifted, control)
     assert shifted["test"]["action"].isin(shifted["train"]["action"]).all()
+    assert all(s["dev"]["intent"].isin(s["train"]["intent"]).all() for s in (shifted, control))
     assert similarities(shifted)[ATOMS].min() > 0.9
     assert similarities(shifted)["intent"] < 0.29 and similarities(control)["intent"] > 0.96
 

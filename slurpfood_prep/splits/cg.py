@@ -54,6 +54,9 @@ def recombine(
     train_taken, test_taken = _search(rows, inventory, divergence).best_plan(random)
     in_test = rows["place"] >= rows["queue_length"] - test_taken[rows["compound"]]
     seen = rows["place"] < train_taken[rows["compound"]]
+    for atom in atoms:  # the search only discourages atoms that training lacks
+        labels = table[atom][rows.index]
+        in_test &= labels.isin(labels[seen])
     test = rows[in_test]
     shifted = {"train": rows[seen & ~rows["dev"]], "dev": rows[seen & rows["dev"]]}
     reached = 1 - class_similarity(shifted["train"]["compound"], test["compound"], COMPOUND_ALPHA)
@@ -62,8 +65,10 @@ def recombine(
             f"these labels allow a compound divergence of about {reached:.2f}, not {divergence}. "
             "Ask for less with --divergence."
         )
-    spare = {"train": rows[~in_test & ~rows["dev"]], "dev": rows[~in_test & rows["dev"]]}
-    control = {name: _like_test(spare[name], test)[: len(shifted[name])] for name in shifted}
+    spare = rows[~in_test]
+    control = {"train": _like_test(spare[~spare["dev"]], test)[: len(shifted["train"])]}
+    spare = spare[spare["dev"] & spare["compound"].isin(control["train"]["compound"])]
+    control["dev"] = _like_test(spare, test)[: len(shifted["dev"])]
 
     def original_rows(split: Split) -> Split:
         return {name: table[table.index.isin(part.index)] for name, part in split.items()}
