@@ -23,8 +23,9 @@ from slurpfood_prep.slurp import read_slurp
 COPIES = 10
 
 
-def seconds(*arguments: str | Path) -> float:
-    command = [sys.executable, "-c", "from slurpfood.cli import main; main()", *arguments]
+def seconds(*arguments: object) -> float:
+    command = [sys.executable, "-c", "from slurpfood.cli import main; main()"]
+    command += map(str, arguments)
     before = sum(os.times()[2:4])
     one_thread = os.environ | {"OMP_NUM_THREADS": "1"}
     subprocess.run(command, check=True, env=one_thread, stdout=subprocess.DEVNULL)
