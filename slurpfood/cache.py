@@ -48,6 +48,8 @@ class CachedFrontEnd:
         A repeatable change to the samples, such as a room. Its `repr` is part of the key.
     """
 
+    noun = "recordings"
+
     def __init__(
         self,
         backbone: Backbone,
@@ -86,7 +88,7 @@ class CachedFrontEnd:
             except InputError as error:
                 problems.append(str(error))
         if missing:
-            logger.info("Encoding %d recordings, once, into %s", len(missing), self.root)
+            logger.info("Encoding %d %s, once, into %s", len(missing), self.noun, self.root)
         bar = progress_bar(total=len(missing), desc="Encoding", unit="clip")
         with bar, ThreadPoolExecutor(torch.get_num_threads()) as decoders:
             for chunk in _chunks(missing):

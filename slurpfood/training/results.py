@@ -21,6 +21,7 @@ logger = logging.getLogger(__name__)
 
 FORMAT = 1
 RESULTS = "results.json"
+NOT_HEARD = {"transcripts": ", from transcripts", "hypotheses": ", from a table of hypotheses"}
 
 MODEL_CARD = """\
 # Spoken intent model: {experiment}
@@ -98,6 +99,7 @@ def _score_lines(results: Mapping[str, Any]) -> list[str]:
     return [
         f"{name}: accuracy {test['accuracy']:.1%} "
         f"(95% interval {test['ci95'][0]:.1%} to {test['ci95'][1]:.1%}, {test['n']} examples)"
+        + NOT_HEARD.get(results["inputs"][name], "")
         for name, test in results["tests"].items()
     ]
 

@@ -119,7 +119,7 @@ class Run:
         checkpoints = Checkpoints(self.folder / "save")
         brain = brain_class(self.model, self.hparams, self.run_opts, checkpoints)
         brain.train_on(train, dev)
-        scored = examples or {"dev": dev}
+        scored = examples or {"dev": dev}  # with score_on=dev there are no test sets
         scores = {name: brain.log_probabilities(test) for name, test in scored.items()}
         if processes.is_main():
             about = self._about(brain)

@@ -13,8 +13,6 @@ from slurpfood.encoders.base import Backbone
 from slurpfood_prep.manifest import SECOND
 from slurpfood_prep.splits import Split
 
-TRAINING_SUBSETS = ("train", "dev")
-
 
 class FrontEnd(Protocol):
     """Features by key, such as a file's path, in the manner of `CachedFrontEnd`."""

@@ -4,11 +4,13 @@ Hypotheses and sentence vectors are cached apart, so that a clip is transcribed 
 """
 
 import hashlib
-from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections import Counter
+from collections.abc import Container, Mapping, Sequence
+from functools import partial
 from pathlib import Path, PurePosixPath
 from typing import Any
 
+import pandas as pd
 from torch import Tensor
 
 from slurpfood.cache import AudioPath, CachedFrontEnd, View, content_digest
@@ -16,7 +18,7 @@ from slurpfood.encoders.meaning import MeaningBackbone, meanings
 from slurpfood.encoders.sentences import SentenceEncoder, as_spoken
 from slurpfood.encoders.text import to_bytes
 from slurpfood.encoders.transcriber import Hypotheses
-from slurpfood.training.sources import TRAINING_SUBSETS, Source, audio_sources
+from slurpfood.training.sources import Source, audio_sources
 from slurpfood_prep.errors import InputError
 from slurpfood_prep.manifest import members
 from slurpfood_prep.splits import Split
@@ -34,24 +36,29 @@ def meaning_sources(
     cache = hparams["cache_folder"], hparams["cache_limit_gb"]
     readers = [CachedSentences(reader, *cache) for reader in backbone.readers]
     if hypotheses_file is None:
-        sources = audio_sources(split, backbone, hparams, lambda *args: Listening(readers, *args))
+        sources = audio_sources(split, backbone, hparams, partial(Listening, readers))
     elif hparams["augment"]:
         raise InputError("augment changes the audio, which is not heard with a hypotheses_file")
     else:
-        ready = Source("hypotheses", [LookingUp(readers, Path(hypotheses_file), split)])
-        sources = dict.fromkeys(split, ready)
-    for name in TRAINING_SUBSETS if from_transcripts and not hparams["augment"] else ():
-        rows = split[name]
-        needed = {column.replace("wav", "transcript") for column in {"wav", "wav_2"} & {*rows}}
-        if needed <= {*rows} and (members(rows, "transcript") != "").all():
-            sources[name] = Source("transcripts", [Reading(readers)])
+        table = LookingUp(readers, Path(hypotheses_file).expanduser(), split)
+        sources = dict.fromkeys(split, Source("hypotheses", [table]))
+    if from_transcripts and not hparams["augment"]:
+        written = Source("transcripts", [Reading(readers)])
+        sources |= {name: written for name in ("train", "dev") if _is_transcribed(split[name])}
     return sources
+
+
+def _is_transcribed(rows: pd.DataFrame) -> bool:
+    if "transcript" not in rows:
+        return False
+    return (members(rows, "transcript") != "").sum() == len(members(rows, "wav"))
 
 
 class CachedSentences(CachedFrontEnd):
     """The cache, with a text where a file's path would be."""
 
     backbone: SentenceEncoder
+    noun = "sentences"
 
     def _entry(self, path: AudioPath) -> str:
         return f"{self.folder}/{_digest(path)}.npy"
@@ -114,34 +121,31 @@ class LookingUp(Reading):
     """
 
     def __init__(self, readers: Sequence[CachedSentences], path: Path, split: Split) -> None:
-        self.path = path.expanduser()
-        self.rows: dict[tuple[str, ...], Hypotheses] = defaultdict(list)
-        table = read_table(self.path, required=["file", "asr_text"])
+        rows: dict[tuple[str, ...], Hypotheses] = {}
+        table = read_table(path, required=["file", "asr_text"])
         for file, text in zip(table["file"], table["asr_text"], strict=True):
-            self.rows[_parts(file.strip())].append((text, 0.0))
-        self.owners: dict[tuple[str, ...] | None, set[str]] = defaultdict(set)
-        for recording in {wav for rows in split.values() for wav in members(rows, "wav")}:
-            self.owners[self._listed_as(recording)].add(recording)
-        super().__init__(readers, content_digest(self.path))
+            rows.setdefault(_parts(file.strip()), []).append((text, 0.0))
+        recordings = {wav for subset in split.values() for wav in members(subset, "wav")}
+        self.names = {wav: _longest_ending(wav, rows) for wav in recordings}
+        self.path, self.rows, self.owners = path, rows, Counter(self.names.values())
+        super().__init__(readers, content_digest(path))
 
     def hypotheses(self, keys: Sequence[str]) -> list[Hypotheses]:
-        return [self.rows[self._listed_as(recording) or ()] for recording in keys]
+        return [self.rows[self.names[wav]] for wav in keys]
 
     def problems(self, keys: Sequence[str], only_check: bool) -> list[str]:
         problems = []
-        for recording in keys:
-            if (name := self._listed_as(recording)) is None:
-                problems.append(f"{self.path}: has no row for {recording}")
-            elif len(self.owners[name]) > 1:
-                problems.append(
-                    f"{self.path}: {'/'.join(name)} fits {recording} and others; add its folder"
-                )
+        for wav in keys:
+            if not (name := self.names[wav]):
+                problems.append(f"{self.path}: has no row for {wav}")
+            elif self.owners[name] > 1:
+                problems.append(f"{self.path}: {name[-1]} fits {wav} and others; add its folder")
         return problems
 
-    def _listed_as(self, recording: str) -> tuple[str, ...] | None:
-        parts = _parts(recording)
-        endings = (parts[start:] for start in range(len(parts)))
-        return next((ending for ending in endings if ending in self.rows), None)
+
+def _longest_ending(path: str, listed: Container[tuple[str, ...]]) -> tuple[str, ...]:
+    parts = _parts(path)
+    return next((parts[start:] for start in range(len(parts)) if parts[start:] in listed), ())
 
 
 def _parts(path: str) -> tuple[str, ...]:
