@@ -24,27 +24,23 @@ recognised. Share it only as you would share the recordings.
 def enroll(
     folder: Annotated[Path, typer.Argument(help="Recordings, in FOLDER/speaker/command/.")],
     model: Annotated[Path, typer.Argument(help="The folder to write the recogniser to.")],
+    always_answer: Annotated[
+        bool, typer.Option("--always_answer", help='Guess where it would say "not understood".')
+    ] = False,
     encoder: Annotated[str, typer.Option(help="A frozen encoder's name or YAML file.")] = "fused",
     cache_folder: Annotated[
         Path | None, typer.Option("--cache_folder", help="Where encoded recordings are kept.")
     ] = None,
 ) -> None:
     """Make a recogniser from a few recordings of each command, and say how good it is."""
-    from slurpfood.experiment import Experiment
     from slurpfood.kshot.corpus import read_corpus
-    from slurpfood.kshot.enrolment import enrol
-    from slurpfood.kshot.templates import TemplateClassifier
+    from slurpfood.kshot.enrolment import default_classifier, enrol
     from slurpfood.model_folder import check_replaceable
 
     model = model.expanduser()
     check_replaceable(model)
     recordings = read_corpus(folder)
-    arguments = ["kshot", "--data_folder=unused", f"--encoder={encoder}"]
-    hparams = Experiment.from_arguments(arguments).load()
-    cache = cache_folder or hparams["cache_folder"]
-    classifier = TemplateClassifier(hparams["backbone"], cache, {"device": "cpu"})
-
-    recogniser, advice = enrol(recordings, classifier)
-    card = MODEL_CARD.format(encoder=hparams["encoder"], advice=advice)
-    recogniser.save(model, card)
+    recogniser, advice = enrol(recordings, default_classifier(encoder, cache_folder))
+    recogniser.always_answers = always_answer
+    recogniser.save(model, MODEL_CARD.format(encoder=Path(encoder).stem, advice=advice))
     typer.echo(f"{advice}\n\nThe recogniser is in {model}")

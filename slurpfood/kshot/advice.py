@@ -63,7 +63,8 @@ class Advice:
             f"Accuracy on a new speaker: {accuracy:.1%} (95% interval {low:.0%} to {high:.0%}), "
             "from leaving each speaker out in turn.",
             f"Right, and sure enough to say so: {accepted.mean():.0%}. "
-            'A command that it is not sure of gets "not understood".',
+            'A command that it is not sure of gets "not understood", unless you chose '
+            "--always_answer.",
         ]
         if untried := sorted(set(self.recordings["intent"]) - set(self.trials["intent"])):
             lines.append(f"Not counted, as only one speaker recorded them: {', '.join(untried)}.")

@@ -1,5 +1,6 @@
 """The recogniser that `slurpfood enroll` makes: its answers, and how it is kept."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
@@ -7,6 +8,7 @@ from typing import Self
 import numpy as np
 import torch
 from scipy.special import expit
+from torch import Tensor
 
 from slurpfood.encoders.base import Backbone
 from slurpfood.encoders.kernels import exact_inference
@@ -30,18 +32,24 @@ class EnrolledModel:
     matcher: Matcher
     yardstick: Yardstick
     threshold: float
+    always_answers: bool = False
 
     def recognise(self, clip: np.ndarray) -> tuple[str | None, float]:
-        """An intent or None, and a confidence, which is below a half exactly when it is None."""
+        """An intent or None, and a confidence, which is a half at the threshold."""
         if is_steady(clip):
             return None, 0.0
         with exact_inference(self.backbone.device):
             frames = self.backbone.front_end(torch.from_numpy(SpeechOnly()(clip)))
-        comparison = self.matcher.compare([as_steps(frames)])
-        intent = self.matcher.scores(comparison).argmax(axis=1)
-        margin = self.yardstick.closeness(self.matcher, comparison, intent)[0] - self.threshold
-        label = self.labels[intent[0]] if margin >= 0 else None
-        return label, float(expit(CONFIDENCE_SLOPE * margin))
+        (label,), (closeness,) = self.judge([as_steps(frames)])
+        confidence = float(expit(CONFIDENCE_SLOPE * (closeness - self.threshold)))
+        return label if closeness >= self.threshold or self.always_answers else None, confidence
+
+    def judge(self, clips: Sequence[Tensor]) -> tuple[list[str], np.ndarray]:
+        """The likeliest intent of each encoded clip, and the clip's closeness to it."""
+        comparison = self.matcher.compare(clips)
+        intents = self.matcher.scores(comparison).argmax(axis=1)
+        closeness = self.yardstick.closeness(self.matcher, comparison, intents)
+        return [self.labels[intent] for intent in intents], closeness
 
     def save(self, folder: Path, card: str) -> None:
         matcher = self.matcher
@@ -54,7 +62,11 @@ class EnrolledModel:
             "weights": matcher.weights,
             "usual": self.yardstick.usual,
         }
-        description = {"labels": self.labels, "threshold": self.threshold}
+        description = {
+            "labels": self.labels,
+            "threshold": self.threshold,
+            "always_answers": self.always_answers,
+        }
         tensors = {name: torch.as_tensor(values) for name, values in tensors.items()}
         save_model(folder, KIND, description, [self.backbone], tensors, card)
 
@@ -73,5 +85,10 @@ class EnrolledModel:
             )
         yardstick = Yardstick(tensors["usual"].numpy())
         return cls(
-            saved.backbones[0], labels, matcher, yardstick, float(saved.description["threshold"])
+            saved.backbones[0],
+            labels,
+            matcher,
+            yardstick,
+            float(saved.description["threshold"]),
+            saved.description["always_answers"],
         )

@@ -1,9 +1,12 @@
 """From labelled recordings to a recogniser, and advice on those recordings."""
 
 import logging
+from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
+from slurpfood.experiment import Experiment
 from slurpfood.kshot import inspection
 from slurpfood.kshot.advice import Advice
 from slurpfood.kshot.closeness import Yardstick
@@ -17,6 +20,20 @@ logger = logging.getLogger(__name__)
 
 MOST_TAKES = 100  # of an intent. Matching costs their square, and gains little from more
 TAKE_FOLDS = 3
+# Where the threshold lies between unknown words (0) and commands (1), by the number of speakers,
+# for about 5% false accepts. It varies as a trial has one speaker fewer than the model.
+STRICTNESS = {1: 0.2, 2: 0.5, 3: 0.72, 7: 0.6}
+THRESHOLD_WITHOUT_TRIALS = 0.25
+
+
+def default_classifier(
+    encoder: str = "fused", cache_folder: Path | None = None
+) -> TemplateClassifier:
+    """What the `kshot` experiment would use with this encoder, on the CPU."""
+    arguments = ["kshot", "--data_folder=unused", f"--encoder={encoder}"]
+    hparams = Experiment.from_arguments(arguments).load()
+    cache_folder = cache_folder or hparams["cache_folder"]
+    return TemplateClassifier(hparams["backbone"], cache_folder, {"device": "cpu"})
 
 
 def enrol(recordings: pd.DataFrame, classifier: TemplateClassifier) -> tuple[EnrolledModel, Advice]:
@@ -34,7 +51,7 @@ def enrol(recordings: pd.DataFrame, classifier: TemplateClassifier) -> tuple[Enr
     across_speakers = not trials.empty
     if not across_speakers:
         trials = hold_out(recordings, clips, recordings.groupby("intent").cumcount() % TAKE_FOLDS)
-    threshold = _threshold(trials, across_speakers)
+    threshold = _threshold(trials, recordings["speaker"].nunique() if across_speakers else 1)
 
     doubtful |= inspection.misfiled(recordings, matcher, classifier.intents)
     if across_speakers:
@@ -47,10 +64,16 @@ def enrol(recordings: pd.DataFrame, classifier: TemplateClassifier) -> tuple[Enr
     )
 
 
-def _threshold(trials: pd.DataFrame, across_speakers: bool) -> float:
+def _threshold(trials: pd.DataFrame, speakers: int) -> float:
+    """Between the usual closeness of an unknown word and that of a command.
+
+    A few commands hold too few near misses for the unknown words' tail to be estimated.
+    """
     if trials.empty:
-        return 0.25
-    return float(trials["closeness_if_unknown"].quantile(0.95))
+        return THRESHOLD_WITHOUT_TRIALS
+    unknown, known = trials[["closeness_if_unknown", "closeness"]].median()
+    strictness = np.interp(speakers, list(STRICTNESS), list(STRICTNESS.values()))
+    return float(unknown + strictness * (known - unknown))
 
 
 def _without(recordings: pd.DataFrame, remarks: inspection.Remarks) -> pd.DataFrame:

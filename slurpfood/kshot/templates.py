@@ -44,8 +44,9 @@ class TemplateClassifier(Classifier):
         self._steps: dict[str, Tensor] = {}
 
     def encode(self, recordings: pd.DataFrame) -> None:
-        self.front_end.fill(recordings["wav"])
-        for path in recordings["wav"]:
+        paths = [path for path in recordings["wav"] if path not in self._steps]
+        self.front_end.fill(paths)
+        for path in paths:
             self._steps[path] = as_steps(self.front_end([path])[0])
 
     def fit(self, recordings: pd.DataFrame, seed: int = 0, dev: pd.DataFrame | None = None) -> None:

@@ -1,0 +1,251 @@
+"""The grid and enrolment as users call them, on tunes that stand for words."""
+
+import json
+import shutil
+
+import numpy as np
+import pandas as pd
+import pytest
+import soundfile
+from typer.testing import CliRunner
+
+from slurpfood.audio import SAMPLE_RATE
+from slurpfood.cli import app
+from slurpfood.encoders.fused import FusedBackbone
+from slurpfood.experiment import launch
+from slurpfood.inference import Recogniser
+from slurpfood.kshot import enrolment
+from slurpfood.kshot.templates import TemplateClassifier
+from slurpfood.paths import ENCODERS
+from slurpfood_prep.errors import InputError
+from slurpfood_prep.manifest import write_manifest
+from slurpfood_prep.recordings import read_folder
+
+TUNES = {"007": [400, 1200, 2600], "NA": [2600, 700, 1800], "खोलो $5": [1200, 3500, 400]}
+UNKNOWN_TUNE = [5500, 4500, 6500]
+
+
+def say(tune, speaker, take):
+    random = np.random.default_rng([speaker, take, *tune])
+    notes = []
+    for hertz in tune:
+        time = np.arange(random.integers(1600, 2400)) / SAMPLE_RATE
+        pitch = hertz * (1 + 0.01 * speaker) * (1 + 0.02 * random.normal())
+        notes.append(np.sin(2 * np.pi * pitch * time) * np.hanning(len(time)) ** 0.3)
+    word = np.pad(np.concatenate(notes), 3000)
+    return 0.3 * word + 0.003 * random.normal(size=len(word))
+
+
+def record(path, samples):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    soundfile.write(path, samples, SAMPLE_RATE)
+
+
+def record_corpus(folder, speakers=range(4), takes=3):
+    for speaker in speakers:
+        for intent, tune in TUNES.items():
+            for take in range(takes):
+                record(folder / f"s{speaker}" / intent / f"{take}.wav", say(tune, speaker, take))
+    return folder
+
+
+@pytest.fixture
+def corpus(tmp_path):
+    return record_corpus(tmp_path / "tunes")
+
+
+@pytest.fixture(scope="module")
+def options(tiny_source, tmp_path_factory):
+    """The default encoder's file with tiny models in it, and a cache."""
+    folder = tmp_path_factory.mktemp("encoder")
+    text = (ENCODERS / "fused.yaml").read_text()
+    for default, tiny in {
+        "facebook/wav2vec2-base-960h": tiny_source("wav2vec2"),
+        "openai/whisper-base": tiny_source("whisper"),
+        "layer: 5": "layer: 1",
+        "layer: 4": "layer: 1",
+    }.items():
+        text = text.replace(default, str(tiny))
+    (folder / "tiny.yaml").write_text(text)
+    return [f"--encoder={folder / 'tiny.yaml'}", f"--cache_folder={folder / 'cache'}"]
+
+
+@pytest.fixture
+def run_grid(options, tmp_path):
+    def run(data, *changes, output="run", experiment="kshot"):
+        folders = [f"--data_folder={data}", f"--output_folder={tmp_path / output}"]
+        grid = ["--speakers=[1,3]", "--shots=[1,4]", "--repeats=2"]
+        launch([experiment, *options, *folders, *grid, *changes])
+        return json.loads((tmp_path / output / "results.json").read_text("utf-8"))
+
+    return run
+
+
+@pytest.fixture
+def enroll(options, tmp_path):
+    def run(folder, *changes):
+        arguments = ["enroll", str(folder), str(tmp_path / "model"), *options, *changes]
+        return CliRunner().invoke(app, arguments, catch_exceptions=False).stdout
+
+    return run
+
+
+@pytest.fixture
+def encoded(monkeypatch):
+    """Every clip that reaches the encoder."""
+    clips, real = [], FusedBackbone.front_end_batch
+
+    def listen(backbone, batch):
+        clips.extend(batch)
+        return real(backbone, batch)
+
+    monkeypatch.setattr(FusedBackbone, "front_end_batch", listen)
+    return clips
+
+
+def test_a_grid_reports_every_cell(run_grid, corpus, tmp_path):
+    results = run_grid(corpus)
+    assert results["corpus"]["test_speakers"] == ["s3"]
+    assert results["corpus"]["intents"] == sorted(TUNES)
+    cells = {(cell["speakers"], cell["shots"]): cell for cell in results["cells"]}
+    assert cells[3, 1]["best"] >= cells[3, 1]["accuracy"] > 0.8
+    assert cells[3, 4]["accuracy"] is None
+
+    grid = pd.read_csv(tmp_path / "run" / "grid.csv").set_index(["speakers", "shots"]).sort_index()
+    assert grid.loc[(1, 1), "accuracy"].mean() == pytest.approx(cells[1, 1]["accuracy"])
+    assert grid.loc[(3, 4), "reason"].str.contains("4 or more recordings").all()
+    assert "4 or more recordings" in (tmp_path / "run" / "table.md").read_text()
+    assert (tmp_path / "run" / "heat_map.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_a_stopped_grid_goes_on_and_encodes_nothing_twice(
+    run_grid, corpus, tmp_path, monkeypatch, encoded
+):
+    cache, fits, real = f"--cache_folder={tmp_path / 'cache'}", [], TemplateClassifier.fit
+
+    def fit(classifier, recordings, *others):
+        fits.append(recordings)
+        if len(fits) == 3:
+            raise KeyboardInterrupt
+        real(classifier, recordings, *others)
+
+    monkeypatch.setattr(TemplateClassifier, "fit", fit)
+    with pytest.raises(SystemExit):
+        run_grid(corpus, cache)
+    assert not (tmp_path / "run" / "results.json").exists()
+    with pytest.raises(SystemExit, match="seed was 1234"):
+        run_grid(corpus, cache, "--seed=1")
+    resumed = run_grid(corpus, cache)
+    assert len(fits) == 4 + 1
+    assert "s3" not in set(pd.concat(fits)["speaker"])
+    assert len(encoded) == len({clip.numpy().tobytes() for clip in encoded}) > 0
+    assert resumed["cells"] == run_grid(corpus, output="unbroken")["cells"]
+
+
+def test_a_manifest_gives_the_same_grid_as_its_folder(run_grid, corpus, tmp_path):
+    write_manifest(read_folder(corpus)[::-1], tmp_path / "all.csv")
+    assert run_grid(tmp_path / "all.csv")["cells"] == run_grid(corpus, output="other")["cells"]
+
+
+def test_fsc_runs_on_its_publishers_subsets(run_grid, tmp_path):
+    slots = ["activate,lights,kitchen", "deactivate,lights,bedroom", "decrease,volume,none"]
+    (tmp_path / "fsc" / "data").mkdir(parents=True)
+    for speaker, subset in enumerate(["test", "valid", "train"]):
+        lines = [",path,speakerId,transcription,action,object,location"]
+        for number, (tune, command) in enumerate(zip(TUNES.values(), slots, strict=True)):
+            place = f"wavs/speakers/id{speaker}/{number}.wav"
+            record(tmp_path / "fsc" / place, say(tune, speaker, 0))
+            lines.append(f"{number},{place},id{speaker},words,{command}")
+        (tmp_path / "fsc" / "data" / f"{subset}_data.csv").write_text("\n".join(lines))
+    found = run_grid(tmp_path / "fsc", experiment="kshot_fsc")["corpus"]
+    assert (found["test_speakers"], found["dev_speakers"]) == (["id0"], ["id1"])
+    assert found["intents"] == ["activate_lights_kitchen", "deactivate_lights_bedroom"]
+
+
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [("--shots=[0]", "shots is"), ("--intents=2", "only FSC"), ("--test_speakers=bob", "bob")],
+)
+def test_a_wrong_setting_is_refused(run_grid, corpus, change, cause):
+    with pytest.raises(SystemExit, match=cause):
+        run_grid(corpus, change)
+
+
+def test_a_test_recording_among_the_training_ones_is_refused(run_grid, corpus):
+    shutil.copy(corpus / "s3" / "NA" / "0.wav", corpus / "s0" / "NA" / "9.wav")
+    with pytest.raises(SystemExit, match=r"0\.wav is a copy of .*9\.wav"):
+        run_grid(corpus)
+
+
+def test_an_enrolled_model_knows_its_commands_and_nothing_else(enroll, corpus, tmp_path):
+    assert "Accuracy on a new speaker: 100.0%" in enroll(corpus)
+    shutil.rmtree(corpus)
+    recogniser = Recogniser((tmp_path / "model").rename(tmp_path / "moved"))
+    for intent, tune in TUNES.items():
+        word = say(tune, speaker=2, take=9)
+        for samples in (word, np.pad(word, 80_000) / 100):
+            answer = recogniser.recognise(samples)
+            assert (answer.intent, answer.confidence > 0.5) == (intent, True)
+    hiss = np.random.default_rng(0).normal(size=SAMPLE_RATE)
+    for samples in (say(UNKNOWN_TUNE, 2, 0), 0 * hiss, hiss, hiss * np.hanning(len(hiss))):
+        answer = recogniser.recognise(samples)
+        assert (answer.intent, answer.confidence < 0.5) == (None, True)
+
+
+def test_a_model_can_be_told_to_guess(enroll, corpus, tmp_path):
+    enroll(corpus, "--always_answer")
+    answer = Recogniser(tmp_path / "model").recognise(say(UNKNOWN_TUNE, 2, 0))
+    assert (answer.intent in TUNES, answer.confidence < 0.5) == (True, True)
+
+
+def test_a_new_speaker_costs_only_her_files(enroll, corpus, encoded):
+    enroll(corpus)
+    encoded.clear()
+    enroll(record_corpus(corpus, speakers=[5]))
+    assert len(encoded) == 9
+
+
+def test_wrong_files_are_named(enroll, corpus):
+    record(corpus / "s0" / "NA" / "silent.wav", np.zeros(8000))
+    record(corpus / "s0" / "NA" / "loud.wav", np.clip(8 * say(TUNES["NA"], 0, 7), -1, 1))
+    record(corpus / "s1" / "NA" / "copy.flac", say(TUNES["NA"], 1, 0) / 2)
+    record(corpus / "s2" / "NA" / "stray.wav", say(TUNES["007"], 2, 7))
+    report = enroll(corpus)
+    assert "s0/NA/silent.wav: silent" in report
+    assert "s0/NA/loud.wav: clipped" in report
+    assert "s1/NA/copy.flac: a duplicate of s1/NA/0.wav (left out)" in report
+    assert "s2/NA/stray.wav: probably in the wrong folder: it sounds like 007" in report
+    assert "NA was heard as 007 in 1 of" in report
+
+
+def test_one_speakers_swapped_folders_are_named(enroll, tmp_path):
+    corpus = record_corpus(tmp_path / "tunes", speakers=range(5))
+    for old, new in [("NA", "aside"), ("007", "NA"), ("aside", "007")]:
+        (corpus / "s1" / old).rename(corpus / "s1" / new)
+    assert "s1/NA/2.wav: probably in the wrong folder: it sounds like 007" in enroll(corpus)
+
+
+@pytest.mark.parametrize("takes", [1, 3])
+def test_one_speaker_is_promised_no_accuracy(enroll, tmp_path, takes):
+    report = enroll(record_corpus(tmp_path / "tunes", speakers=[0], takes=takes))
+    assert "accuracy on a new speaker cannot be known" in report
+    assert "More speakers" in report
+    assert Recogniser(tmp_path / "model").recognise(say(TUNES["NA"], 0, 9)).intent == "NA"
+
+
+def test_a_command_of_one_speaker_is_enrolled_but_not_counted(enroll, corpus, tmp_path):
+    record(corpus / "s0" / "rare" / "0.wav", say(UNKNOWN_TUNE, 0, 0))
+    assert "only one speaker recorded them: rare" in enroll(corpus)
+    assert Recogniser(tmp_path / "model").recognise(say(UNKNOWN_TUNE, 0, 1)).intent == "rare"
+
+
+def test_surplus_takes_are_left_evenly(enroll, corpus, monkeypatch):
+    monkeypatch.setattr(enrolment, "MOST_TAKES", 4)
+    assert "Recordings: 12\n  Speakers: 4" in enroll(corpus)
+
+
+def test_a_command_with_no_usable_recording_is_refused(enroll, corpus, tmp_path):
+    record(corpus / "s0" / "mute" / "0.wav", np.zeros(8000))
+    with pytest.raises(InputError, match=r"No recording of mute .*0\.wav is silent"):
+        enroll(corpus)
+    assert not (tmp_path / "model").exists()

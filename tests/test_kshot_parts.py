@@ -1,0 +1,149 @@
+import numpy as np
+import pandas as pd
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+
+from slurpfood.audio import SAMPLE_RATE
+from slurpfood.kshot import warping
+from slurpfood.kshot.draws import Draw, recordings_of, split_speakers, why_empty
+from slurpfood.kshot.frame_space import FrameSpace
+from slurpfood.kshot.matcher import Matcher
+from slurpfood.kshot.speech import SpeechOnly, is_steady
+from slurpfood_prep.errors import InputError
+
+
+def corpus(speakers, takes=3):
+    rows = [
+        (f"s{s:02}/{intent}/{take}", f"s{s:02}", intent)
+        for s in range(speakers)
+        for intent in ("on", "off")
+        for take in range(takes)
+    ]
+    return pd.DataFrame(rows, columns=["ID", "speaker", "intent"])
+
+
+def sequences(lengths, seed=0, width=8):
+    random = torch.Generator().manual_seed(seed)
+    return [torch.nn.functional.normalize(torch.randn(n, width, generator=random)) for n in lengths]
+
+
+@given(st.integers(2, 30))
+def test_subsets_share_no_speaker_and_dev_costs_no_cell(speakers):
+    train, dev, test = (set(part["speaker"]) for part in split_speakers(corpus(speakers)))
+    assert len(train) + len(dev) + len(test) == len(train | dev | test) == speakers
+    assert train and test
+    assert not dev or len(train) >= 7
+
+
+def test_a_corpus_keeps_its_own_subsets():
+    rows = corpus(4)
+    rows["subset"] = rows["speaker"].map({"s00": "test", "s01": "Dev"}).fillna("train")
+    found = [sorted(set(part["speaker"])) for part in split_speakers(rows)]
+    assert found == [["s02", "s03"], ["s01"], ["s00"]]
+    rows.loc[0, "subset"] = "train"
+    with pytest.raises(InputError, match="more than one subset:\n  s00"):
+        split_speakers(rows)
+
+
+@pytest.mark.parametrize(
+    ("speakers", "test", "dev", "cause"),
+    [
+        (1, None, None, "one speaker to train on"),
+        (3, ["s7"], None, "There is no:\n  s7"),
+        (3, ["s01"], ["s01"], "held out twice"),
+        (2, ["s00"], ["s01"], "0 trained on"),
+    ],
+)
+def test_an_impossible_split_is_refused(speakers, test, dev, cause):
+    with pytest.raises(InputError, match=cause):
+        split_speakers(corpus(speakers), test, dev)
+
+
+@given(st.integers(1, 4), st.integers(1, 3), st.integers(0, 99))
+def test_a_draw_is_balanced_nested_and_blind_to_row_order(speakers, shots, seed):
+    rows = corpus(5, takes=4)
+    drawn = recordings_of(Draw(speakers, shots, 0), rows, seed)
+    assert drawn.groupby(["speaker", "intent"]).size().tolist() == [shots] * speakers * 2
+    assert drawn.equals(recordings_of(Draw(speakers, shots, 0), rows[::-1], seed))
+    larger = recordings_of(Draw(speakers + 1, shots + 1, 0), rows, seed)
+    assert set(drawn["ID"]) < set(larger["ID"])
+
+
+def test_seeds_and_repeats_give_other_draws():
+    draws = [recordings_of(Draw(2, 2, r), corpus(9), seed) for r in (0, 1) for seed in (0, 1)]
+    assert len({frozenset(draw["ID"]) for draw in draws}) == 4
+
+
+def test_a_speaker_with_too_few_takes_is_never_drawn():
+    rows = corpus(3).drop(index=0)
+    assert set(recordings_of(Draw(2, 3, 0), rows, 0)["speaker"]) == {"s01", "s02"}
+    assert why_empty(rows, 3, 2) == ""
+    assert why_empty(rows, 3, 3).endswith("3 or more recordings of every intent: 2")
+
+
+def plain_dtw(first, second):
+    cost = 1 - (first @ second.T).numpy()
+    best = {(-1, -1): 0}
+    for (i, j), step in np.ndenumerate(cost):
+        ways = [((i - 1, j), 1), ((i, j - 1), 1), ((i - 1, j - 1), 2)]
+        best[i, j] = min(best.get(origin, np.inf) + weight * step for origin, weight in ways)
+    return 1 - best[i, j] / sum(cost.shape)
+
+
+@given(st.lists(st.integers(1, 9), min_size=1, max_size=6), st.integers(1, 30))
+def test_warping_in_blocks_equals_the_textbooks(lengths, block):
+    clips, others = sequences(lengths), sequences([3, 1, 7], seed=1)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(warping, "FRAMES_AT_ONCE", block)
+        for templates in (clips, others):
+            expected = [[plain_dtw(clip, template) for template in templates] for clip in clips]
+            np.testing.assert_allclose(warping.similarities(clips, templates), expected, atol=1e-5)
+
+
+@given(st.integers(1, 9), st.integers(1, 9))
+def test_the_best_path_has_the_best_score(rows, columns):
+    first, second = sequences([rows, columns])
+    cosines = (first @ second.T).numpy()
+    path = warping.best_path(cosines)[:, ::-1]
+    weights = np.diff(path, prepend=-1).sum(axis=0)
+    score = np.average(cosines[path[0], path[1]], weights=weights)
+    assert score == pytest.approx(plain_dtw(first, second), abs=1e-5)
+
+
+def test_the_space_removes_what_differs_between_speakers():
+    words, voice = sequences([12, 12], width=32), sequences([1], seed=1, width=32)[0]
+    clips = [word + strength * voice for word in words for strength in (-1, 0, 1)]
+    intents = np.repeat([0, 1], 3)
+
+    def likeness_of_extremes(speakers):
+        low, _, high = FrameSpace.learn(clips, intents, speakers)(clips[:3])
+        return plain_dtw(low, high)
+
+    assert (
+        likeness_of_extremes(np.tile([0, 1, 2], 2)) > 0.8 > 0.4 > likeness_of_extremes(0 * intents)
+    )
+
+
+def test_left_out_scores_equal_a_regression_without_that_template():
+    clips = sequences([5, 6, 7, 4, 5, 6])
+    matcher = Matcher.learn(clips, np.array([0, 0, 1, 1, 2, 2]), np.array([0, 1] * 3))
+    refitted = matcher.scores_from_some(matcher.compare(clips[:1]), np.arange(6) > 0)
+    np.testing.assert_allclose(matcher.scores_left_out()[:1], refitted, atol=1e-4)
+
+
+@pytest.mark.parametrize("noise_level", [0, 0.001, 0.01, 0.15])
+def test_pauses_and_a_click_are_cut_away(noise_level):
+    word, pause = np.sin(np.arange(8000) / 4), np.zeros(3 * SAMPLE_RATE)
+    clip = np.concatenate([pause, word, pause, word, pause])
+    clip += noise_level * np.random.default_rng(0).normal(size=len(clip))
+    clip[5000:5010] = 1
+    assert len(SpeechOnly()(clip)) / SAMPLE_RATE == pytest.approx(2 * 0.7, abs=0.05)
+    assert not is_steady(clip)
+
+
+@pytest.mark.parametrize("samples", [400, 16_000])
+def test_silence_is_steady_and_still_gives_frames(samples):
+    assert is_steady(np.zeros(samples))
+    assert len(SpeechOnly()(np.zeros(samples))) >= samples
