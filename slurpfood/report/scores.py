@@ -46,9 +46,9 @@ def scores(comparison: Comparison) -> Table:
             for system, seeds in one.predictions.items()
         }
         columns.append((f"Macro F1, {one.title}", means))
-    columns.append((f"Dev, {comparison.title}", _dev_accuracies(comparison.shifted)))
+    columns.append(("Dev", _dev_accuracies(comparison.shifted)))
     columns.append(("Seeds", {system: _seeds(comparison, system) for system in comparison.systems}))
-    note = f"Accuracy is also micro F1. Choose settings by the dev accuracy. {INTERVALS}"
+    note = f"Accuracy is also micro F1. Dev is the shifted runs' own, to choose by. {INTERVALS}"
     return _by_system(f"{comparison.title}: scores", columns, comparison.systems, note)
 
 
