@@ -13,9 +13,9 @@ backbone: !apply:slurpfood.encoders.phones.PhoneBackbone.from_source
     cache_folder: !ref <cache_folder>
 
 when recipe=kshot:
-    lr: 3.0e-3
-    number_of_epochs: 6
-    least_steps: 40  # a small draw gets more epochs, until it has had this many batches
+    lr: 6.0e-3
+    number_of_epochs: 4
+    least_steps: 24  # a small draw gets more epochs, until it has had this many batches
     phone_units: 0  # how many runs of phones SentencePiece may join into units
 
     classifier: !name:slurpfood.kshot.phones.PhoneClassifier
