@@ -69,8 +69,10 @@ def _precedence(run: Run) -> tuple:
 def _plain_name(run: Run) -> str:
     if "system" in run.results:
         return run.results["system"]
-    encoder = run.settings.get("encoder_source") or run.settings.get("encoder", "unnamed")
-    return ", ".join([PurePath(str(encoder)).name, *_methods(run.settings)])
+    encoder = run.settings.get("encoder", "unnamed")
+    source = PurePath(str(run.settings.get("encoder_source"))).name
+    # whisper-tiny says more than whisper, but phones and fused may share a source.
+    return ", ".join([source if source.startswith(encoder) else encoder, *_methods(run.settings)])
 
 
 def _methods(settings: dict[str, Any]) -> list[str]:
