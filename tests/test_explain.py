@@ -46,6 +46,15 @@ class Pitches(Backbone):
         return torch.view_as_real(spectrum[:, [pitch // 50 for pitch in PITCHES]]).square().sum(2)
 
 
+class RecurrentPitches(Pitches):
+    def __init__(self):
+        super().__init__()
+        self.lstm = torch.nn.LSTM(self.width, self.width, batch_first=True)
+
+    def forward(self, features, lengths):
+        return self.lstm(features)[0]
+
+
 @pytest.fixture
 def listener():
     model = IntentModel(Pitches(), Pooling(normalise=False), LABELS).requires_grad_(False)
@@ -92,6 +101,13 @@ def test_scores_sum_to_the_change_in_log_odds(transformer, frozen_layers):
     error = abs(sum(found.scores) / (spoken - baseline) - 1)
     assert error == pytest.approx(found.completeness_error, abs=1e-3)
     assert error < 0.02
+
+
+def test_a_recurrent_encoder_has_complete_scores():
+    torch.manual_seed(0)
+    model = IntentModel(RecurrentPitches(), Pooling(), LABELS).requires_grad_(False).eval()
+    clip, spans = tones([3, 1, 4])
+    assert attribution.gradients(model, [clip], [spans], 72).completeness_error < 0.02
 
 
 def test_added_steps_equal_that_many_at_once_and_need_no_more_memory(transformer, monkeypatch):

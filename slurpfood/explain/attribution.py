@@ -21,7 +21,7 @@ FIRST_STEPS = 8
 TOLERANCE = 0.02  # the completeness error at which no more steps are added
 PAPER_STEPS = 100
 SECONDS_AT_ONCE = 20  # the audio in one batch, which sets the memory whatever the steps
-BASELINE_LEVEL = 1e-3  # of the faint noise that stands for "nothing was said"
+BASELINE_LEVEL = 1e-3  # 48 dB below a clip's peak
 
 Clips = Sequence[Tensor]
 Spans = Sequence[Sequence[Span]]
@@ -42,32 +42,33 @@ def gradients(model: IntentModel, clips: Clips, spans: Spans, most_steps: int) -
     until the completeness error is within `TOLERANCE` or there would be more than `most_steps`.
     """
     with torch.no_grad():
-        heard = model.backbone.front_end_batch([*clips, *map(faint_noise, clips)])
-    lengths = [len(frames) for frames in heard[: len(clips)]]
-    ends = pad_sequence(heard, batch_first=True).unflatten(0, (2, len(clips)))
-    with torch.no_grad():
-        at_ends = _scores(model, ends, lengths)
+        spoken = model.backbone.front_end_batch(clips)
+        nothing = model.backbone.front_end_batch([faint_noise(clip) for clip in clips])
+        at_ends = _log_probabilities(model, [spoken, nothing])
     answer = int(at_ends[0].argmax())
-    change = -float(log_odds(at_ends, answer).diff())
-    method = IntegratedGradients(lambda frames: log_odds(_scores(model, frames, lengths), answer))
-    frames, baseline = ends.split(1)
+    change = float(log_odds(at_ends[:1], answer) - log_odds(at_ends[1:], answer))
+    frames, baseline = _padded(spoken), _padded(nothing)
+
+    def forward(batch: Tensor) -> Tensor:
+        return log_odds(_log_probabilities(model, [_cut(one, spoken) for one in batch]), answer)
 
     def midpoint_rule(steps: int, shift: float) -> Tensor:
+        """Even steps suit a score that jumps half-way. `shift` moves them by part of a step."""
         offset = (frames - baseline) * shift / steps
-        return method.attribute(
+        return IntegratedGradients(forward).attribute(
             frames + offset,
             baseline + offset,
             n_steps=steps,
             method="riemann_middle",
             internal_batch_size=_batch_size(clips),
-        )[0].detach()
+        )
 
     steps = min(FIRST_STEPS, most_steps)
     shares = midpoint_rule(steps, 0)
     while _error(shares, change) > TOLERANCE and 3 * steps <= most_steps:
         shares = (shares + midpoint_rule(steps, -1 / 3) + midpoint_rule(steps, 1 / 3)) / 3
         steps *= 3
-    by_frame = [share[:length].sum(dim=1) for share, length in zip(shares, lengths, strict=True)]
+    by_frame = _cut(shares[0].sum(dim=2), spoken)
     return Attribution(answer, _sums(by_frame, clips, spans), _error(shares, change))
 
 
@@ -77,24 +78,19 @@ def paper(model: IntentModel, clips: Clips, spans: Spans) -> Attribution:
     A span's score is the mean over its samples, once all samples' scores have unit length.
     """
 
-    def forward(waveforms: Tensor) -> Tensor:
-        examples = [zip(example, clips, strict=True) for example in waveforms]
-        samples = [padded[: len(clip)] for example in examples for padded, clip in example]
-        return _log_probabilities(model, [model.backbone.front_end(s) for s in samples], len(clips))
+    def forward(batch: Tensor) -> Tensor:
+        hear = model.backbone.front_end
+        return _log_probabilities(model, [list(map(hear, _cut(one, clips))) for one in batch])
 
-    waveforms = pad_sequence(list(clips), batch_first=True)[None]
+    waveforms = _padded(clips)
     with torch.no_grad():
         spoken, silent = forward(torch.cat([waveforms, torch.zeros_like(waveforms)]))
     answer = int(spoken.argmax())
-    shares = (
-        IntegratedGradients(forward)
-        .attribute(
-            waveforms, target=answer, n_steps=PAPER_STEPS, internal_batch_size=_batch_size(clips)
-        )[0]
-        .detach()
+    shares = IntegratedGradients(forward).attribute(
+        waveforms, target=answer, n_steps=PAPER_STEPS, internal_batch_size=_batch_size(clips)
     )
-    unit = torch.nn.functional.normalize(shares, dim=(0, 1))
-    sums = _sums([row[: len(clip)] for row, clip in zip(unit, clips, strict=True)], clips, spans)
+    unit = torch.nn.functional.normalize(shares[0], dim=(0, 1))
+    sums = _sums(_cut(unit, clips), clips, spans)
     sizes = [(span.end - span.start) * SAMPLE_RATE for own in spans for span in own]
     change = float(spoken[answer] - silent[answer])
     return Attribution(answer, np.divide(sums, sizes).tolist(), _error(shares, change))
@@ -104,17 +100,14 @@ def paper(model: IntentModel, clips: Clips, spans: Spans) -> Attribution:
 def occlusion(model: IntentModel, clips: Clips, spans: Spans) -> Attribution:
     """The fall in the answer's log-odds when a span is silenced. It needs no gradient."""
     whole = model.backbone.front_end_batch(clips)
-    before = _log_probabilities(model, whole, len(clips))
+    before = _log_probabilities(model, [whole])
     answer, size, scores = int(before.argmax()), _batch_size(clips), []
     for index, (clip, own) in enumerate(zip(clips, spans, strict=True)):
         for start in range(0, len(own), size):
             changed = [_silenced(clip, span) for span in own[start : start + size]]
-            features = [
-                recording
-                for frames in model.backbone.front_end_batch(changed)
-                for recording in (*whole[:index], frames, *whole[index + 1 :])
-            ]
-            after = _log_probabilities(model, features, len(clips))
+            heard = model.backbone.front_end_batch(changed)
+            examples = [[*whole[:index], frames, *whole[index + 1 :]] for frames in heard]
+            after = _log_probabilities(model, examples)
             scores += (log_odds(before, answer) - log_odds(after, answer)).tolist()
     return Attribution(answer, scores)
 
@@ -129,19 +122,26 @@ def log_odds(scores: Tensor, answer: int) -> Tensor:
     return scores[:, answer] - others.logsumexp(dim=1)
 
 
-def _scores(model: IntentModel, examples: Tensor, lengths: list[int]) -> Tensor:
-    """Score `[examples, recordings, steps, width]`, where all examples have these lengths."""
-    return model(examples.flatten(0, 1), torch.tensor([lengths] * len(examples)))
-
-
-def _log_probabilities(model: IntentModel, features: list[Tensor], per_example: int) -> Tensor:
-    lengths = torch.tensor([len(frames) for frames in features]).view(-1, per_example)
-    return model(pad_sequence(features, batch_first=True), lengths).log_softmax(dim=1)
-
-
 def faint_noise(clip: Tensor) -> Tensor:
+    """The baseline. From digital silence the path is rougher, and needs more steps."""
     noise = torch.randn(len(clip), generator=torch.Generator().manual_seed(0))
     return BASELINE_LEVEL * noise.to(clip.device)
+
+
+def _log_probabilities(model: IntentModel, examples: Sequence[Sequence[Tensor]]) -> Tensor:
+    """`[examples, labels]`, from the front end's output for each recording of each example."""
+    lengths = torch.tensor([[len(frames) for frames in example] for example in examples])
+    recordings = [frames for example in examples for frames in example]
+    return model(pad_sequence(recordings, batch_first=True), lengths).log_softmax(dim=1)
+
+
+def _padded(recordings: Sequence[Tensor]) -> Tensor:
+    """One example as the batch that Captum takes: `[1, recordings, steps, ...]`."""
+    return pad_sequence(list(recordings), batch_first=True)[None]
+
+
+def _cut(padded: Tensor, recordings: Sequence[Tensor]) -> list[Tensor]:
+    return [row[: len(like)] for row, like in zip(padded, recordings, strict=True)]
 
 
 def _silenced(clip: Tensor, span: Span) -> Tensor:
@@ -155,7 +155,7 @@ def _batch_size(clips: Clips) -> int:
 
 
 def _error(shares: Tensor, change: float) -> float:
-    return abs(float(shares.sum()) - change) / max(abs(change), 1e-9)
+    return abs(shares.sum().item() - change) / max(abs(change), 1e-9)
 
 
 def _sums(shares: Sequence[Tensor], clips: Clips, spans: Spans) -> list[float]:

@@ -10,7 +10,7 @@ FORMAT = 1
 
 
 class Journal:
-    """Results by key. A key digests all that decides the result, so none can be stale.
+    """Results by key: a digest of the model, the settings, the audio and its transcript.
 
     A line that a kill cut short is passed over, and its clip is done again.
     """

@@ -34,6 +34,10 @@ class Recording(NamedTuple):
     wav: str
     transcript: str
 
+    @property
+    def content(self) -> tuple[str, str]:
+        return content_digest(self.wav), self.transcript
+
 
 class Explainer:
     """Explains runs with one set of settings. They share an aligner, loaded if it is needed."""
@@ -46,16 +50,17 @@ class Explainer:
         refuse(f"Some of {run}'s test audio cannot be used", with_durations(clips)[1])
         model = IntentModel.load(run / "model").requires_grad_(False).to(self.device)
         method = self._method_for(model, run)
-        cause = [content_digest(run / "model" / INDEX), method, LOADER_VERSION]
-        cause += [self.settings.most_steps, self.settings.aligner_source]
+        checksums, settings = content_digest(run / "model" / INDEX), self.settings
+        recipe = checksums, method, settings.most_steps, settings.aligner_source, LOADER_VERSION
         examples = [_recordings(row) for row in clips.to_dict("records")]
-        keys = [digest(cause, [(content_digest(w), text) for w, text in e]) for e in examples]
+        keys = [digest(recipe, [one.content for one in example]) for example in examples]
 
         journal = Journal(run / JOURNAL)
         left = {k: e for k, e in zip(keys, examples, strict=True) if k not in journal.results}
         logger.info("%s: %d of %d clips to explain by %s", run, len(left), len(clips), method)
-        for key, example in progress_bar(left.items(), desc="Explaining", unit="clip"):
-            journal.add(key, list(self._rows(model, method, example)))
+        with torch.backends.cudnn.flags(enabled=False):  # its RNNs have no gradient in eval mode
+            for key, example in progress_bar(left.items(), desc="Explaining", unit="clip"):
+                journal.add(key, list(self._rows(model, method, example)))
 
         about = clips[["test", "ID"]].assign(label=model.label_space.of_rows(clips))
         table = pd.DataFrame(
