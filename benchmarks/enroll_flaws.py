@@ -88,14 +88,14 @@ def main(model: str, *paths: str) -> None:
     clips = [0.5 * clip / np.abs(clip).max() for clip in map(decode, paths)]
     originals = [recogniser.recognise(clip).intent for clip in clips]
     print(f"{len(clips)} clips, {originals.count(None)} of them not understood as they are")
-    print("| Change | Same answer | Not understood | Another command |\n| --- | --- | --- | --- |")
+    print("| Change | Same answer | Now not understood | Now understood | Another command |")
+    print("| --- | --- | --- | --- | --- |")
     for name, spoil in FLAWS.items():
         answers = [recogniser.recognise(spoil(clip)).intent for clip in clips]
-        changed = [new for old, new in zip(originals, answers, strict=True) if new != old]
-        lost = changed.count(None)
-        print(
-            f"| {name} | {len(clips) - len(changed)} | {lost} | {len(changed) - lost} |", flush=True
-        )
+        changed = [(old, new) for old, new in zip(originals, answers, strict=True) if new != old]
+        lost, gained = (sum(pair[side] is None for pair in changed) for side in (1, 0))
+        counts = len(clips) - len(changed), lost, gained, len(changed) - lost - gained
+        print("", name, *counts, "", sep=" | ", flush=True)
     heard = [recogniser.recognise(sound) for sound in noises()]
     commands, surest = sum(a.intent is not None for a in heard), max(a.confidence for a in heard)
     print(f"Noises taken for a command: {commands} of {len(heard)}; top confidence {surest:.2f}")

@@ -22,7 +22,7 @@ MOST_TAKES = 100  # of an intent. Matching costs their square, and gains little 
 TAKE_FOLDS = 3
 # Where the threshold lies between unknown words (0) and commands (1), by the number of speakers,
 # for about 5% false accepts. It varies as a trial has one speaker fewer than the model.
-STRICTNESS = {1: 0.2, 2: 0.5, 3: 0.72, 7: 0.6}
+STRICTNESS = {1: 0.2, 2: 0.5, 3: 0.7, 7: 0.45}
 THRESHOLD_WITHOUT_TRIALS = 0.25
 
 
