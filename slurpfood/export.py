@@ -107,7 +107,7 @@ def _experiments_of(name: str) -> list[str]:
 
 def _write_recipe(experiments: Sequence[Experiment], folder: Path, samples: str) -> None:
     source = RECIPES / experiments[0].recipe
-    shutil.copytree(source, folder, ignore=shutil.ignore_patterns("base.yaml", "__pycache__"))
+    shutil.copytree(source, folder, ignore=shutil.ignore_patterns("*.yaml", "__pycache__"))
     (folder / "hparams").mkdir()
     for experiment in experiments:
         write_whole_yaml(experiment, folder / "hparams" / f"{experiment.name}.yaml")
