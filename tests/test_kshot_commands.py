@@ -246,6 +246,6 @@ def test_surplus_takes_are_left_evenly(enroll, corpus, monkeypatch):
 
 def test_a_command_with_no_usable_recording_is_refused(enroll, corpus, tmp_path):
     record(corpus / "s0" / "mute" / "0.wav", np.zeros(8000))
-    with pytest.raises(InputError, match=r"No recording of mute .*0\.wav is silent"):
+    with pytest.raises(InputError, match=r"no usable recording:\n  s0/mute/0\.wav: silent"):
         enroll(corpus)
     assert not (tmp_path / "model").exists()

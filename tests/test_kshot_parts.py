@@ -10,7 +10,7 @@ from slurpfood.kshot import warping
 from slurpfood.kshot.draws import Draw, recordings_of, split_speakers, why_empty
 from slurpfood.kshot.frame_space import FrameSpace
 from slurpfood.kshot.matcher import Matcher
-from slurpfood.kshot.speech import SpeechOnly, is_steady
+from slurpfood.kshot.speech import OtherVoice, SpeechOnly, is_steady
 from slurpfood_prep.errors import InputError
 
 
@@ -128,7 +128,7 @@ def test_the_space_removes_what_differs_between_speakers():
 
 def test_left_out_scores_equal_a_regression_without_that_template():
     clips = sequences([5, 6, 7, 4, 5, 6])
-    matcher = Matcher.learn(clips, np.array([0, 0, 1, 1, 2, 2]), np.array([0, 1] * 3))
+    matcher = Matcher.learn(FrameSpace(torch.zeros(8), torch.eye(8)), clips, np.arange(6) // 2)
     refitted = matcher.scores_from_some(matcher.compare(clips[:1]), np.arange(6) > 0)
     np.testing.assert_allclose(matcher.scores_left_out()[:1], refitted, atol=1e-4)
 
@@ -141,6 +141,13 @@ def test_pauses_and_a_click_are_cut_away(noise_level):
     clip[5000:5010] = 1
     assert len(SpeechOnly()(clip)) / SAMPLE_RATE == pytest.approx(2 * 0.7, abs=0.05)
     assert not is_steady(clip)
+
+
+def test_another_voice_is_higher_and_shorter():
+    word = np.sin(2 * np.pi * 400 * np.arange(8000) / SAMPLE_RATE)
+    other = OtherVoice(speed=1.25)(word)
+    assert len(other) == len(SpeechOnly()(word)) / 1.25
+    assert np.abs(np.fft.rfft(other, SAMPLE_RATE)).argmax() == 500
 
 
 @pytest.mark.parametrize("samples", [400, 16_000])

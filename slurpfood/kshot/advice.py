@@ -89,7 +89,7 @@ class Advice:
         if not self.across_speakers or pd.isna(leads["lead_half_speakers"]):
             return ["More speakers: with fewer than three, it has heard too few voices."]
         if pd.isna(leads["lead_half_takes"]):
-            return ["Record a second take of each command, and this can be measured."]
+            return ["More speakers, as a rule. With two takes of each command it can be measured."]
         more, less = "speakers", "takes"
         if leads["lead_half_takes"] < leads["lead_half_speakers"]:
             more, less = less, more

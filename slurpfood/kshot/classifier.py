@@ -22,7 +22,7 @@ class Classifier(ABC):
 
     @abstractmethod
     def encode(self, recordings: pd.DataFrame) -> None:
-        """Pass every recording that later calls will name through the frozen front end.
+        """Pass every training and test recording of later calls through the frozen front end.
 
         Nothing may be learnt here, because test recordings are among them.
         """
@@ -32,6 +32,7 @@ class Classifier(ABC):
         """Forget any earlier fit and learn from `recordings`, the same way for the same seed.
 
         `dev` holds other speakers, on whom an epoch may be chosen, if the corpus can spare any.
+        They have not been encoded, as a classifier that chooses nothing would waste the work.
         """
 
     @abstractmethod

@@ -83,12 +83,13 @@ class EnrolledModel:
             raise ValueError(
                 f"it lists {len(labels)} labels for {matcher.weights.shape[1]} intents"
             )
-        yardstick = Yardstick(tensors["usual"].numpy())
-        return cls(
+        model = cls(
             saved.backbones[0],
             labels,
             matcher,
-            yardstick,
+            Yardstick(tensors["usual"].numpy()),
             float(saved.description["threshold"]),
             saved.description["always_answers"],
         )
+        model.judge(matcher.templates[:1])  # compiles DTW now, so that the first answer is quick
+        return model

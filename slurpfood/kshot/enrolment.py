@@ -14,7 +14,7 @@ from slurpfood.kshot.draws import shuffled
 from slurpfood.kshot.enrolled import EnrolledModel
 from slurpfood.kshot.templates import TemplateClassifier
 from slurpfood.kshot.trials import hold_out
-from slurpfood_prep.errors import InputError
+from slurpfood_prep.errors import refuse
 
 logger = logging.getLogger(__name__)
 
@@ -22,8 +22,8 @@ MOST_TAKES = 100  # of an intent. Matching costs their square, and gains little 
 TAKE_FOLDS = 3
 # Where the threshold lies between unknown words (0) and commands (1), by the number of speakers,
 # for about 5% false accepts. It varies as a trial has one speaker fewer than the model.
-STRICTNESS = {1: 0.2, 2: 0.5, 3: 0.7, 7: 0.45}
-THRESHOLD_WITHOUT_TRIALS = 0.25
+STRICTNESS = {1: 0.2, 2: 0.65, 3: 0.7, 7: 0.45}
+THRESHOLD_WITHOUT_TRIALS = 0.2
 
 
 def default_classifier(
@@ -45,21 +45,22 @@ def enrol(recordings: pd.DataFrame, classifier: TemplateClassifier) -> tuple[Enr
     if copies := inspection.duplicated(recordings, classifier.matcher):
         recordings, left_out = _without(recordings, copies), left_out | copies
         classifier.fit(recordings)
+    matcher, labels = classifier.matcher, classifier.intents
 
-    matcher, clips = classifier.matcher, classifier.steps_of(recordings)
-    trials = hold_out(recordings, clips, recordings["speaker"])
+    trials = hold_out(classifier, recordings, recordings["speaker"])
     across_speakers = not trials.empty
     if not across_speakers:
-        trials = hold_out(recordings, clips, recordings.groupby("intent").cumcount() % TAKE_FOLDS)
+        trials = hold_out(
+            classifier, recordings, recordings.groupby("intent").cumcount() % TAKE_FOLDS
+        )
     threshold = _threshold(trials, recordings["speaker"].nunique() if across_speakers else 1)
 
-    doubtful |= inspection.misfiled(recordings, matcher, classifier.intents)
+    doubtful |= inspection.misfiled(recordings, matcher, labels)
     if across_speakers:
         doubtful |= inspection.misnamed(trials, threshold)
     yardstick = Yardstick.learn(matcher, recordings["speaker"].to_numpy())
-    backbone = classifier.front_end.backbone
     return (
-        EnrolledModel(backbone, classifier.intents, matcher, yardstick, threshold),
+        EnrolledModel(classifier.backbone, labels, matcher, yardstick, threshold),
         Advice(recordings, trials, across_speakers, threshold, left_out, doubtful),
     )
 
@@ -78,8 +79,8 @@ def _threshold(trials: pd.DataFrame, speakers: int) -> float:
 
 def _without(recordings: pd.DataFrame, remarks: inspection.Remarks) -> pd.DataFrame:
     kept = recordings[~recordings["ID"].isin(list(remarks))]
-    for row in recordings[~recordings["intent"].isin(kept["intent"])].head(1).itertuples():
-        raise InputError(f"No recording of {row.intent} can be used: {row.ID} is {remarks[row.ID]}")
+    lost = recordings["ID"][~recordings["intent"].isin(kept["intent"])]
+    refuse("A command has no usable recording", [f"{name}: {remarks[name]}" for name in lost])
     return kept
 
 

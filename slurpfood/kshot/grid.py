@@ -49,7 +49,7 @@ class Grid:
         drawn = {d: recordings_of(d, train, self.seed) for d in self.draws if d not in hits}
         logger.info("%d of %d draws to do.", len(drawn), len(self.draws))
         if drawn:
-            classifier.encode(pd.concat([*drawn.values(), dev, test]).drop_duplicates("ID"))
+            classifier.encode(pd.concat([*drawn.values(), test]).drop_duplicates("ID"))
         self._record(hits, folder)
 
         rank, count = processes.place()

@@ -56,8 +56,10 @@ def misfiled(recordings: pd.DataFrame, matcher: Matcher, labels: list[str]) -> R
 
 
 def misnamed(trials: pd.DataFrame, threshold: float) -> Remarks:
-    """A speaker's whole folder that is heard as one other intent. Its takes vouch for each other,
-    so `misfiled` cannot see it."""
+    """Whole folders that are heard as one other intent.
+
+    Such takes vouch for each other, so `misfiled` cannot see them.
+    """
     remarks = {}
     for (_, intent), takes in trials.groupby(["speaker", "intent"]):
         answer, *other_answers = set(takes["answer"])

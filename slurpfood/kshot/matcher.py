@@ -36,8 +36,7 @@ class Matcher:
     weights: np.ndarray  # [templates, intents]
 
     @classmethod
-    def learn(cls, clips: Sequence[Tensor], intents: np.ndarray, speakers: np.ndarray) -> Self:
-        space = FrameSpace.learn(clips, intents, speakers)
+    def learn(cls, space: FrameSpace, clips: Sequence[Tensor], intents: np.ndarray) -> Self:
         templates = space(clips)
         likeness = similarities(templates, templates)
         weights = np.linalg.solve(_ridged(likeness), _targets(intents))

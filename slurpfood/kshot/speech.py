@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+import soxr
 from scipy import fft
 from scipy.ndimage import binary_dilation, uniform_filter1d
 
@@ -43,6 +44,16 @@ class SpeechOnly:
         speech = np.pad(_is_speech(_levels(frames)), MARGIN_FRAMES)
         frames = np.pad(frames, ((MARGIN_FRAMES, MARGIN_FRAMES), (0, 0)))
         return frames[binary_dilation(speech, iterations=MARGIN_FRAMES)].ravel()
+
+
+@dataclass(frozen=True)
+class OtherVoice(SpeechOnly):
+    """The speech played faster or slower, as if from a shorter or a longer throat."""
+
+    speed: float = 1.0
+
+    def __call__(self, clip: np.ndarray) -> np.ndarray:
+        return soxr.resample(super().__call__(clip), SAMPLE_RATE * self.speed, SAMPLE_RATE)
 
 
 def is_steady(clip: np.ndarray) -> bool:

@@ -1,6 +1,7 @@
 """Our k-shot system as a `Classifier`: from files to frames, and from frames to a `Matcher`."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -12,12 +13,15 @@ from torch import Tensor
 from slurpfood.cache import CachedFrontEnd
 from slurpfood.encoders.base import Backbone
 from slurpfood.kshot.classifier import Classifier
+from slurpfood.kshot.frame_space import FrameSpace
 from slurpfood.kshot.matcher import Matcher
-from slurpfood.kshot.speech import SpeechOnly
+from slurpfood.kshot.speech import OtherVoice, SpeechOnly
 from slurpfood_prep.errors import InputError
 
 EDGE_FRAMES = 3  # of the margin around the speech, which the encoder needs and matching does not
 FRAMES_PER_STEP = 2
+CLIPS_AT_ONCE = 512
+VOICE_SPEEDS = (1.15, 0.87)
 
 
 class TemplateClassifier(Classifier):
@@ -39,27 +43,47 @@ class TemplateClassifier(Classifier):
             raise InputError(
                 "Matching templates needs an encoder of speech frames with frozen_layers: all"
             )
-        backbone.to(run_options["device"])
-        self.front_end = CachedFrontEnd(backbone, cache_folder, view=SpeechOnly())
+        self.backbone, self.cache_folder = backbone.to(run_options["device"]), cache_folder
+        self._front_end = CachedFrontEnd(backbone, cache_folder, view=SpeechOnly())
         self._steps: dict[str, Tensor] = {}
 
     def encode(self, recordings: pd.DataFrame) -> None:
         paths = [path for path in recordings["wav"] if path not in self._steps]
-        self.front_end.fill(paths)
+        self._front_end.fill(paths)
         for path in paths:
-            self._steps[path] = as_steps(self.front_end([path])[0])
+            self._steps[path] = as_steps(self._front_end([path])[0])
 
     def fit(self, recordings: pd.DataFrame, seed: int = 0, dev: pd.DataFrame | None = None) -> None:
         numbers, intents = pd.factorize(recordings["intent"], sort=True)
-        speakers, _ = pd.factorize(recordings["speaker"])
         self.intents = intents.tolist()
-        self.matcher = Matcher.learn(self.steps_of(recordings), numbers, speakers)
+        self.matcher = Matcher.learn(self._space(recordings), self.steps_of(recordings), numbers)
 
     def scores(self, recordings: pd.DataFrame) -> np.ndarray:
-        return self.matcher.scores(self.matcher.compare(self.steps_of(recordings)))
+        clips = self.steps_of(recordings)
+        batches = (clips[at : at + CLIPS_AT_ONCE] for at in range(0, len(clips), CLIPS_AT_ONCE))
+        return np.concatenate([self.matcher.scores(self.matcher.compare(b)) for b in batches])
 
-    def steps_of(self, recordings: pd.DataFrame) -> Sequence[Tensor]:
+    def steps_of(self, recordings: pd.DataFrame) -> list[Tensor]:
         return [self._steps[path] for path in recordings["wav"]]
+
+    def _space(self, recordings: pd.DataFrame) -> FrameSpace:
+        """One speaker shows nothing of how voices differ, so she is given two more."""
+        clips = self.steps_of(recordings)
+        intents, speakers = recordings["intent"].tolist(), recordings["speaker"].tolist()
+        if len(set(speakers)) == 1:
+            examples = recordings.groupby("intent").head(1)
+            for voice in self._other_voices:
+                clips += map(as_steps, voice(examples["wav"].tolist()))
+                intents += examples["intent"].tolist()
+                speakers += [repr(voice.view)] * len(examples)
+        return FrameSpace.learn(clips, np.array(intents), np.array(speakers))
+
+    @cached_property
+    def _other_voices(self) -> list[CachedFrontEnd]:
+        return [
+            CachedFrontEnd(self.backbone, self.cache_folder, view=OtherVoice(speed=speed))
+            for speed in VOICE_SPEEDS
+        ]
 
 
 def as_steps(frames: Tensor) -> Tensor:

@@ -1,20 +1,20 @@
 """Trying the method on the user's own recordings, by holding some of them out."""
 
-from collections.abc import Sequence
-
 import numpy as np
 import pandas as pd
-from torch import Tensor
 
 from slurpfood.kshot.closeness import Yardstick
 from slurpfood.kshot.matcher import Comparison, Matcher
+from slurpfood.kshot.templates import TemplateClassifier
 
 MOST_FOLDS = 10
 HALVINGS = 6
 COLUMNS = ["answer", "closeness", "closeness_if_unknown", "lead_half_speakers", "lead_half_takes"]
 
 
-def hold_out(recordings: pd.DataFrame, clips: Sequence[Tensor], groups: pd.Series) -> pd.DataFrame:
+def hold_out(
+    classifier: TemplateClassifier, recordings: pd.DataFrame, groups: pd.Series
+) -> pd.DataFrame:
     """Learn everything afresh without each group in turn, and answer that group's recordings.
 
     Beyond `MOST_FOLDS` groups, several are left out at a time.
@@ -36,21 +36,18 @@ def hold_out(recordings: pd.DataFrame, clips: Sequence[Tensor], groups: pd.Serie
         kept = folds != fold
         held = ~kept & recordings["intent"].isin(recordings["intent"][kept])
         if held.any() and recordings["intent"][kept].nunique() > 1:
-            known, unseen = ([clips[i] for i in np.flatnonzero(mask)] for mask in (kept, held))
-            trials.append(_trial(recordings[kept], known, recordings[held], unseen))
+            trials.append(_trial(classifier, recordings[kept], recordings[held]))
     return pd.concat(trials) if trials else recordings[:0].reindex(columns=[*recordings, *COLUMNS])
 
 
-def _trial(
-    train: pd.DataFrame, known: list[Tensor], test: pd.DataFrame, unseen: list[Tensor]
-) -> pd.DataFrame:
-    intents, labels = pd.factorize(train["intent"], sort=True)
+def _trial(classifier: TemplateClassifier, train: pd.DataFrame, test: pd.DataFrame) -> pd.DataFrame:
+    classifier.fit(train)
+    matcher, labels = classifier.matcher, pd.Index(classifier.intents)
     speakers = pd.factorize(train["speaker"])[0]
     takes = train.groupby(["speaker", "intent"]).cumcount().to_numpy()
-    matcher = Matcher.learn(known, intents, speakers)
     yardstick = Yardstick.learn(matcher, speakers)
 
-    comparison = matcher.compare(unseen)
+    comparison = matcher.compare(classifier.steps_of(test))
     scores = matcher.scores(comparison)
     is_own = np.eye(len(labels), dtype=bool)[labels.get_indexer(test["intent"])]
     best, best_other = scores.argmax(axis=1), np.where(is_own, -np.inf, scores).argmax(axis=1)

@@ -81,7 +81,7 @@ def _warp_every_pair(
     return table
 
 
-@numba.njit(cache=True)
+@numba.njit(cache=True, boundscheck=True)
 def best_path(cosines: np.ndarray) -> np.ndarray:
     """The rows and columns of `cosines` that DTW matches with each other, as `[2, steps]`."""
     costs = _costs(cosines)
