@@ -11,9 +11,9 @@ from matplotlib.patches import Rectangle
 from slurpfood.explain.findings import MISTAKEN_FOR, WORDS_IN_A_ROW, Findings, Tally
 from slurpfood_prep.files import atomic_file
 
-COLUMNS = 4
-INCHES_A_CLASS = 3.1, 1.3
-LONGEST_NAME = 13
+COLUMNS = 3
+INCHES_A_CLASS = 3.9, 1.2
+LONGEST_NAME = 14
 DARK_SHARE = 0.6  # above it, a cell is dark enough to need white text
 
 
