@@ -170,7 +170,7 @@ def _is_used(key: str, settings: Mapping[str, Any]) -> bool:
 
 
 def _check_kind(key: str, value: Any, earlier: Any, origin: str) -> None:
-    if not _plain(value) or value in ("all", "last"):
+    if not _plain(value) or value in ("all", "half", "last"):
         return
     if isinstance(earlier, bool) and not isinstance(value, bool):
         raise InputError(f"In {origin}, {key} is {value!r}, but must be true or false")

@@ -7,7 +7,7 @@ from slurpfood.testing import check_backbone
 
 
 @pytest.mark.parametrize("kind", ["wavlm", "wav2vec2", "hubert", "whisper"])
-@pytest.mark.parametrize("frozen_layers", [0, 2, "all"])
+@pytest.mark.parametrize("frozen_layers", [0, "half", "all"])
 def test_shipped_encoders_keep_the_rules(tiny_source, kind, frozen_layers):
     options = [f"--encoder={kind}", f"--frozen_layers={frozen_layers}"]
     experiment = Experiment.from_arguments(

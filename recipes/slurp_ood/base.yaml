@@ -33,7 +33,7 @@ sources: !name:slurpfood.training.sources.audio_sources
 # Model
 encoder: wavlm
 layer: last
-frozen_layers: 0  # a count, or all
+frozen_layers: 0  # a count, half or all
 output_norm: true
 pooling: mean  # or segmented
 segment_frames: 120
@@ -56,7 +56,8 @@ opt_class: !name:torch.optim.Adam
     fused: true
 
 when fast=true:
-    number_of_epochs: 3
+    frozen_layers: half
+    number_of_epochs: 2
     lr: 3.0e-4
     lr_schedule: triangle
 

@@ -13,7 +13,7 @@ from slurpfood.encoders.packing import Packing
 from slurpfood_prep.errors import InputError
 
 LayerChoice = int | Literal["last"]
-Freezing = int | Literal["all"]
+Freezing = int | Literal["half", "all"]
 
 
 class Stack(nn.Module):
@@ -70,7 +70,7 @@ class TransformerBackbone(Backbone):
         Everything after them.
     layer : int or "last"
         The layer whose output is used, from 1. Those above it are dropped.
-    frozen_layers : int or "all"
+    frozen_layers : int, "half" or "all"
         How many layers, from the bottom, join the front end.
     """
 
@@ -81,8 +81,8 @@ class TransformerBackbone(Backbone):
     ) -> None:
         super().__init__()
         self.layer, self.frozen_layers = layer, frozen_layers
-        used = _count("layer", layer, "last", range(1, len(whole.layers) + 1))
-        frozen = _count("frozen_layers", frozen_layers, "all", range(used + 1))
+        used = _count("layer", layer, range(1, len(whole.layers) + 1), last=len(whole.layers))
+        frozen = _count("frozen_layers", frozen_layers, range(used + 1), half=used // 2, all=used)
         final_norm = whole.final_norm if used == len(whole.layers) else None
 
         def part(start: int, stop: int) -> Stack | None:
@@ -148,12 +148,12 @@ def _over_padded(stack: Stack | Replayer | None, padded: Tensor, lengths: Tensor
     return packing.unpack(stack(packing.pack(padded), packing), steps)
 
 
-def _count(key: str, value: int | str, everything: str, allowed: range) -> int:
-    if value == everything:
-        return allowed[-1]
+def _count(key: str, value: int | str, allowed: range, **words: int) -> int:
+    if isinstance(value, str) and value in words:
+        return words[value]
     if not isinstance(value, int) or value not in allowed:
         raise InputError(
-            f"{key} is {value!r}, but must be '{everything}' "
+            f"{key} is {value!r}, but must be {', '.join(words)} "
             f"or from {allowed[0]} to {allowed[-1]} for this encoder"
         )
     return value
