@@ -47,7 +47,7 @@ def _check_front_end(backbone: Backbone, clip: Tensor) -> None:
         trained = [weight for weight in backbone.parameters() if weight.requires_grad]
         originals = [weight.clone() for weight in trained]
         for weight in trained:
-            weight += 0.1 * torch.randn_like(weight)
+            weight.add_(torch.randn_like(weight), alpha=0.1)
         assert _same(backbone.front_end(clip), expected), "The front end uses trained weights"
         assert backbone.identity() == identity, "Trained weights are part of the identity"
         for weight, original in zip(trained, originals, strict=True):

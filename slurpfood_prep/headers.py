@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, TypeAlias
 
 import av
 import soundfile
@@ -28,7 +28,7 @@ FRAMES_UNKNOWN = 2**63 - 1
 OGG_HEADER_BYTES = 27
 OGG_LARGEST_PAGE_BYTES = 65307
 
-Source = soundfile.SoundFile | InputContainer
+Source: TypeAlias = soundfile.SoundFile | InputContainer
 
 
 def duration(path: str | Path) -> float:

@@ -3,7 +3,7 @@
 import importlib
 import json
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Annotated
 
@@ -50,6 +50,6 @@ def _files(names: Sequence[str]) -> Iterator[str]:
         yield from inside or [name]
 
 
-def _print_json(line: dict[str, object]) -> None:
+def _print_json(line: Mapping[str, object]) -> None:
     """In UTF-8 whatever the console's code page, so that labels stay readable in any script."""
     typer.echo(json.dumps(line, ensure_ascii=False).encode("utf-8", "backslashreplace"))

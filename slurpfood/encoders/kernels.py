@@ -76,4 +76,5 @@ def convolve(layer: nn.Conv1d, frames: Tensor) -> Tensor:
     weight = layer.weight.unflatten(0, (groups, -1)).unflatten(3, (-1, run)).permute(0, 3, 1, 4, 2)
     runs = (joined @ weight.flatten(3).flatten(1, 2).mT).chunk(taps // run, 2)
     shifted = [part[:, index * run : index * run + count] for index, part in enumerate(runs)]
-    return torch.stack(shifted).sum(0).transpose(0, 1).flatten(1) + layer.bias
+    total = torch.stack(shifted).sum(0).transpose(0, 1).flatten(1)
+    return total if layer.bias is None else total + layer.bias

@@ -5,7 +5,7 @@ They take over the weights of transformers' modules and give the same outputs an
 
 import math
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, nn
@@ -59,13 +59,11 @@ class PositionGate(nn.Module):
 class SelfAttention(nn.Module):
     """Takes over one of transformers' attention modules, with its three inputs as one product."""
 
-    def __init__(self, source: nn.Module, rate: float, gate: PositionGate | None = None) -> None:
+    def __init__(self, source: Any, rate: float, gate: PositionGate | None = None) -> None:
         super().__init__()
-        query, key, value, self.output = (
-            source.get_submodule(name) for name in ("q_proj", "k_proj", "v_proj", "out_proj")
-        )
-        self.inputs = _stacked([query, key, value])
-        self.heads = int(source.num_heads)
+        self.output = source.out_proj
+        self.inputs = _stacked([source.q_proj, source.k_proj, source.v_proj])
+        self.heads = source.num_heads
         self.rate = rate
         self.gate = gate
 

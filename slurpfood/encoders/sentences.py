@@ -76,8 +76,8 @@ class SentenceEncoder(TextModel):
             by_length[len(ids)].append(index)
         vectors: dict[int, Tensor] = {}
         for indices in by_length.values():
-            ids = torch.tensor([tokens[index] for index in indices], device=self.device)
-            states = self.working_model()(input_ids=ids).last_hidden_state.float()
+            batch = torch.tensor([tokens[index] for index in indices], device=self.device)
+            states = self.working_model()(input_ids=batch).last_hidden_state.float()
             pooled = states.mean(1) if self.pooling == "mean" else states[:, 0]
             vectors.update(zip(indices, F.normalize(pooled).split(1), strict=True))
         return [vectors[index] for index in range(len(texts))]

@@ -93,13 +93,18 @@ class Transcriber(TextModel):
         joined = [_join([next(found) for _ in parts]) for parts in windows]
         return [to_bytes(json.dumps(hypotheses)) for hypotheses in joined]
 
+    def _token_id(self, token: str) -> int:
+        if (number := self.tokenizer.token_to_id(token)) is None:
+            raise InputError(f"The recogniser's tokenizer has no {token}")
+        return number
+
     def _transcribe(self, windows: list[Tensor]) -> list[Hypotheses]:
-        whisper, end = self.working_model(), self.tokenizer.token_to_id("<|endoftext|>")
+        whisper, end = self.working_model(), self._token_id("<|endoftext|>")
         special = range(end + 1, whisper.config.vocab_size)
         found = search(
             whisper,
             [self._listen(whisper, window) for window in windows],
-            prompt=[self.tokenizer.token_to_id(token) for token in self.prompt],
+            prompt=[self._token_id(token) for token in self.prompt],
             banned=torch.tensor([*self.banned, *special], device=self.device),
             end=end,
             most_tokens=[self._most_tokens(window) for window in windows],

@@ -1,6 +1,6 @@
 """Convolutions and a transformer, with a movable line between the frozen and the trained."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable
 from typing import Any, Literal, Self
 
 import torch
@@ -8,7 +8,7 @@ from torch import Tensor, nn
 
 from slurpfood.encoders.base import Backbone
 from slurpfood.encoders.cuda_graphs import Replayer
-from slurpfood.encoders.layers import Block, Layer, RelativePositions
+from slurpfood.encoders.layers import Block, RelativePositions
 from slurpfood.encoders.packing import Packing
 from slurpfood_prep.errors import InputError
 
@@ -22,7 +22,7 @@ class Stack(nn.Module):
     def __init__(
         self,
         embedding: nn.Module | None,
-        layers: Sequence[Layer],
+        layers: Iterable[nn.Module],
         final_norm: nn.Module | None,
         positions: RelativePositions | None,
         layer_drop: float,
@@ -31,7 +31,7 @@ class Stack(nn.Module):
         self.embedding = embedding
         self.layers = nn.ModuleList(layers)
         self.final_norm = final_norm
-        self.positions = positions if layers else None
+        self.positions = positions
         self.layer_drop = layer_drop
 
     def forward(self, frames: Tensor, packing: Packing) -> Tensor:
@@ -90,7 +90,7 @@ class TransformerBackbone(Backbone):
                 return None
             return Stack(
                 whole.embedding if start == 0 else None,
-                list(whole.layers[start:stop]),
+                whole.layers[start:stop],
                 final_norm if stop == used else None,
                 whole.positions,
                 whole.layer_drop,

@@ -68,7 +68,7 @@ class Grid:
     def _record(self, hits: Hits, folder: Path) -> None:
         if not processes.is_main():
             return
-        rows = []
+        rows: list[tuple[int, int, int, float | None, str]] = []
         for (cell, reason), repeat in itertools.product(self.reasons.items(), range(self.repeats)):
             if counts := hits.get(Draw(*cell, repeat)):
                 rows.append((*cell, repeat, sum(counts.values()) / len(self.subsets.test), ""))

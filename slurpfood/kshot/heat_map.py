@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
@@ -25,7 +26,7 @@ def draw_heat_map(cells: Sequence[Mapping[str, Any]], title: str) -> Figure:
                 100 * x for x in (cell["accuracy"], *cell["ci95"], cell["best"])
             )
             text = f"$\\bf{{{mean:.1f}}}$\n{low:.0f} to {high:.0f}\nbest {best:.1f}"
-            colour = "white" if image.norm(mean) > DARK_FROM else "black"
+            colour = "white" if np.greater(image.norm(mean), DARK_FROM) else "black"
         place = means.columns.get_loc(cell["shots"]), means.index.get_loc(cell["speakers"])
         axes.text(*place, text, color=colour, ha="center", va="center", fontsize=8)
     axes.set_xticks(range(columns), means.columns)

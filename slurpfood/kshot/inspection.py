@@ -35,7 +35,8 @@ def silent_and_clipped(recordings: pd.DataFrame) -> tuple[Remarks, Remarks]:
 
 def duplicated(recordings: pd.DataFrame, matcher: Matcher) -> Remarks:
     """Copies, in any format, bar the first. If their intents differ, none can be trusted."""
-    names, remarks = recordings["ID"].tolist(), {}
+    names = recordings["ID"].tolist()
+    remarks: dict[str, str] = {}
     same = matcher.likeness > COPY_LIKENESS
     np.fill_diagonal(same, False)
     for copy, other in np.argwhere(same):
@@ -60,7 +61,7 @@ def misnamed(trials: pd.DataFrame, threshold: float) -> Remarks:
 
     Such takes vouch for each other, so `misfiled` cannot see them.
     """
-    remarks = {}
+    remarks: dict[str, str] = {}
     for (_, intent), takes in trials.groupby(["speaker", "intent"]):
         answer, *other_answers = set(takes["answer"])
         is_sure = takes["closeness"].median() >= threshold and len(takes) > 1

@@ -40,6 +40,8 @@ class ResumableBrain(sb.Brain):
     `compute_forward`, which returns a score for each label, and `compute_objectives`.
     """
 
+    optimizer_step: int
+
     def __init__(
         self,
         model: IntentModel,

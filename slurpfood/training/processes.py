@@ -17,7 +17,7 @@ from slurpfood_prep.errors import InputError
 Value = TypeVar("Value")
 
 # Messages go over the CPUs, so that sending one never waits for a GPU.
-_messages: distributed.ProcessGroup | None = None
+_messages: Any = None
 
 
 @contextmanager

@@ -17,6 +17,7 @@ from slurpfood.training.checkpoints import Checkpoints
 from slurpfood.training.examples import PooledExamples, examples_of
 from slurpfood.training.fingerprint import fingerprint
 from slurpfood.training.run_folder import claim, logged
+from slurpfood.training.sources import FrontEnd
 from slurpfood_prep.errors import InputError, refuse
 from slurpfood_prep.files import atomic_file
 from slurpfood_prep.manifest import with_durations
@@ -75,7 +76,7 @@ class Run:
 
     def _encode(self, other_problems: list[str] | None = None, only_check: bool = False) -> None:
         rank, count = processes.place()
-        wanted = defaultdict(list)
+        wanted: dict[FrontEnd, list[str]] = defaultdict(list)
         for name, source in self.sources.items():
             for front_end in source.front_ends:
                 wanted[front_end] += source.keys(self.split[name]).ravel().tolist()
