@@ -1,6 +1,6 @@
 """Peak memory of fine-tuning whisper-tiny for an epoch, on some clips and on ten times as many.
 
-python benchmarks/memory.py DATA_FOLDER [--clips 800]
+python benchmarks/memory.py DATA_FOLDER [--clips 300]
 """
 
 import argparse
@@ -13,7 +13,7 @@ from command import train, write_sample
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("data_folder", type=Path)
-    parser.add_argument("--clips", type=int, default=800)
+    parser.add_argument("--clips", type=int, default=300)
     options, peaks = parser.parse_args(), []
     for clips in (options.clips, 10 * options.clips):
         with TemporaryDirectory() as scratch:

@@ -244,3 +244,9 @@ audit(folder)
 assert "torch" not in sys.modules
 """
     subprocess.run([sys.executable, "-c", script], check=True)
+
+
+def test_too_many_compounds_are_refused_before_the_search():
+    table = pd.MultiIndex.from_product([range(30), range(30)], names=["a", "b"]).to_frame(False)
+    with pytest.raises(InputError, match="900 combinations"):
+        cg.recombine(table, ["a", "b"], np.random.default_rng(0))

@@ -124,4 +124,4 @@ def fetch_allosaurus(cache_folder: str | Path) -> Path:
 
 def _require_package() -> None:
     if find_spec("allosaurus") is None:
-        raise InputError("Allosaurus (GPL-3.0) is not installed: pip install 'slurpfood[phones]'")
+        raise InputError("Allosaurus (GPL-3.0) is not installed: pip install allosaurus==1.0.2")

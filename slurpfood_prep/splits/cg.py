@@ -18,6 +18,7 @@ TRAIN_SHARE = 0.454  # the paper trains on 45.1% of SLURP
 TEST_SIZE = 1500  # and tests on 1,480 recordings, which is 2%
 TEST_SHARES = (0.02, 0.12)  # bounds on that size, for much larger and smaller corpora
 TEST_COMPOUND_SHARE = 0.42  # 26 of SLURP's 60 intents
+MOST_COMPOUNDS = 500  # the search takes minutes beyond this
 DEV_EVERY = 20  # sentences
 
 
@@ -42,6 +43,11 @@ def recombine(
         raise InputError(
             f"no combination of {' and '.join(atoms)} has parts that all occur in other "
             "combinations, so there is nothing to recombine"
+        )
+    if len(inventory) > MOST_COMPOUNDS:
+        raise InputError(
+            f"there are {len(inventory)} combinations of {' and '.join(atoms)}, "
+            f"and the search takes at most {MOST_COMPOUNDS}"
         )
     rows = _queue(table, compounds, random)
     if rows["queue_length"].max() < 2:
