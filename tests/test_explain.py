@@ -110,10 +110,20 @@ def test_a_recurrent_encoder_has_complete_scores():
     assert attribution.gradients(model, [clip], [spans], 72).completeness_error < 0.02
 
 
+def test_gradients_that_do_not_converge_give_way_to_occlusion(listener):
+    listener.backbone.forward = lambda features, lengths: (100 * features).floor() / 100
+    clip, spans = tones([3, 1, 4])
+    found = attribution.gradients(listener, [clip], [spans], 72)
+    assert found.completeness_error == pytest.approx(1)
+    assert "occluded" in found.note
+    assert np.argmax(found.scores) == 1
+
+
 def test_added_steps_equal_that_many_at_once_and_need_no_more_memory(transformer, monkeypatch):
     model, sizes = transformer(), []
     model.register_forward_pre_hook(lambda _, inputs: sizes.append(len(inputs[0])))
     monkeypatch.setattr(attribution, "TOLERANCE", 0)
+    monkeypatch.setattr(attribution, "UNUSABLE_ERROR", np.inf)
     monkeypatch.setattr(attribution, "SECONDS_AT_ONCE", 6)
     few, tripled = (attribution.gradients(model, *speech(1), steps) for steps in (8, 216))
     assert (sum(sizes), max(sizes)) == (2 + 8 + 2 + 216, 6)
@@ -176,6 +186,8 @@ def test_every_clip_is_in_the_table_and_special_cases_are_named(run, explain, tm
     assert "alphabet, in 1 of the clips: y" in output
     assert "jo@x.com" in output
     assert "control, right" in output
+    explain(run, "--method=paper", "--clips=1")
+    assert read_table(run / "explanation_paper.csv")["score"].astype(float).any()
     assert (run / "explanation_gradients.png").read_bytes().startswith(b"\x89PNG")
 
 

@@ -11,7 +11,7 @@ from torchaudio.functional import forced_align, merge_tokens
 
 from slurpfood.encoders.base import Backbone
 from slurpfood.encoders.phones_ctc import CtcModel
-from slurpfood.explain.words import Span, plain, windows, words_of
+from slurpfood.explain.words import WILDCARD_NOTE, Span, plain, windows, words_of
 from slurpfood.hub import model_folder
 from slurpfood_prep.errors import InputError
 from slurpfood_prep.files import read_json
@@ -22,8 +22,6 @@ WILDCARD_COST = 1.0
 # A letter is one frame in the middle of its sound, so words reach this far past their letters.
 MARGIN_SECONDS = 0.08
 LEAST_MATCH = 0.15  # the mean probability of a transcript's letters, where they fit best
-
-WILDCARD_NOTE = "aligned by a wildcard"
 
 
 class Aligner(Backbone):

@@ -19,6 +19,7 @@ from slurpfood.model import IntentModel
 
 FIRST_STEPS = 8
 TOLERANCE = 0.02  # the completeness error at which no more steps are added
+UNUSABLE_ERROR = 0.1
 PAPER_STEPS = 100
 SECONDS_AT_ONCE = 20  # the audio in one batch, which sets the memory whatever the steps
 BASELINE_LEVEL = 1e-3  # 48 dB below a clip's peak
@@ -33,6 +34,7 @@ class Attribution(NamedTuple):
     answer: int
     scores: list[float]
     completeness_error: float | None = None
+    note: str = ""
 
 
 def gradients(model: IntentModel, clips: Clips, spans: Spans, most_steps: int) -> Attribution:
@@ -40,6 +42,7 @@ def gradients(model: IntentModel, clips: Clips, spans: Spans, most_steps: int) -
 
     A span's score is the sum over its frames. The steps triple, keeping those already taken,
     until the completeness error is within `TOLERANCE` or there would be more than `most_steps`.
+    If it is then above `UNUSABLE_ERROR`, the ranking would be noise, so occlusion scores instead.
     """
     with torch.no_grad():
         spoken = model.backbone.front_end_batch(clips)
@@ -68,8 +71,12 @@ def gradients(model: IntentModel, clips: Clips, spans: Spans, most_steps: int) -
     while _error(shares, change) > TOLERANCE and 3 * steps <= most_steps:
         shares = (shares + midpoint_rule(steps, -1 / 3) + midpoint_rule(steps, 1 / 3)) / 3
         steps *= 3
+    error = _error(shares, change)
+    if error > UNUSABLE_ERROR:
+        scores = occlusion(model, clips, spans).scores
+        return Attribution(answer, scores, error, "occluded: the gradients did not converge")
     by_frame = _cut(shares[0].sum(dim=2), spoken)
-    return Attribution(answer, _sums(by_frame, clips, spans), _error(shares, change))
+    return Attribution(answer, _sums(by_frame, clips, spans), error)
 
 
 def paper(model: IntentModel, clips: Clips, spans: Spans) -> Attribution:
@@ -89,7 +96,7 @@ def paper(model: IntentModel, clips: Clips, spans: Spans) -> Attribution:
     shares = IntegratedGradients(forward).attribute(
         waveforms, target=answer, n_steps=PAPER_STEPS, internal_batch_size=_batch_size(clips)
     )
-    unit = torch.nn.functional.normalize(shares[0], dim=(0, 1))
+    unit = shares[0] / shares[0].norm().clamp(min=1e-12)
     sums = _sums(_cut(unit, clips), clips, spans)
     sizes = [(span.end - span.start) * SAMPLE_RATE for own in spans for span in own]
     change = float(spoken[answer] - silent[answer])

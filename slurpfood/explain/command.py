@@ -9,6 +9,7 @@ import pandas as pd
 from slurpfood.explain.findings import Findings, explanation_file
 from slurpfood.explain.sample import sample_of
 from slurpfood.explain.settings import Settings
+from slurpfood.explain.words import WILDCARD_NOTE
 from slurpfood_prep.errors import InputError
 
 NAMES_SHOWN = 5
@@ -50,7 +51,8 @@ def _summary(table: pd.DataFrame) -> Iterator[str]:
     yield f"{len(clips)} clips, {(table['word'] != '').sum()} words"
     if len(errors := clips["completeness_error"].dropna()):
         yield f"completeness error: median {errors.median():.2%}, largest {errors.max():.1%}"
-    for note, rows in table[table["note"] != ""].groupby("note"):
-        names = rows["word"].where(rows["word"] != "", rows["ID"]).unique()
+    noted = table.assign(note=table["note"].str.split("; ")).explode("note")
+    for note, rows in noted[noted["note"] != ""].groupby("note"):
+        names = rows["word" if note == WILDCARD_NOTE else "ID"].unique()
         shown = ", ".join(names[:NAMES_SHOWN]) + (", …" if len(names) > NAMES_SHOWN else "")
         yield f"{note}, in {rows['ID'].nunique()} of the clips: {shown}"

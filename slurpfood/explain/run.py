@@ -104,7 +104,7 @@ class Explainer:
                 "end": round(span.end, 3),
                 "score": score,
                 "completeness_error": found.completeness_error,
-                "note": span.note,
+                "note": "; ".join(filter(None, [span.note, found.note])),
             }
 
     def _spans(self, recording: Recording, seconds: float) -> list[Span]:

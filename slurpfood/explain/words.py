@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 UNSPOKEN = ".,;:!?…\"'“”‘’«»()[]-–— "  # at the edge of a word; inside one, a stop may be "dot"
 WINDOW_SECONDS = 0.25
+WILDCARD_NOTE = "aligned by a wildcard"
 
 
 class Span(NamedTuple):
