@@ -95,7 +95,7 @@ def main(model: str, *paths: str) -> None:
         changed = [(old, new) for old, new in zip(originals, answers, strict=True) if new != old]
         lost, gained = (sum(pair[side] is None for pair in changed) for side in (1, 0))
         counts = len(clips) - len(changed), lost, gained, len(changed) - lost - gained
-        print("", name, *counts, "", sep=" | ", flush=True)
+        print(f"| {name}", *counts, sep=" | ", end=" |\n", flush=True)
     heard = [recogniser.recognise(sound) for sound in noises()]
     commands, surest = sum(a.intent is not None for a in heard), max(a.confidence for a in heard)
     print(f"Noises taken for a command: {commands} of {len(heard)}; top confidence {surest:.2f}")

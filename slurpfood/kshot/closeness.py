@@ -62,7 +62,7 @@ def _profile(matcher: Matcher, clip: Tensor, likeness: np.ndarray, among: np.nda
     """The clip's cosine with each part of the nearest of some templates, along DTW's path."""
     profiles = []
     for nearest in sorted(np.flatnonzero(among), key=likeness.__getitem__)[-NEAREST_TEMPLATES:]:
-        cosines = (clip @ matcher.templates[nearest].T).numpy()
+        cosines = np.inner(clip.numpy(), matcher.templates[nearest].numpy())
         in_clip, in_template = best_path(cosines)
         steps = np.bincount(in_template, cosines[in_clip, in_template]) / np.bincount(in_template)
         profiles.append(np.interp(np.linspace(0, len(steps) - 1, PARTS), range(len(steps)), steps))

@@ -17,6 +17,7 @@ from slurpfood.kshot.frame_space import FrameSpace
 from slurpfood.kshot.matcher import Matcher
 from slurpfood.kshot.speech import SpeechOnly, is_steady
 from slurpfood.kshot.templates import as_steps
+from slurpfood.kshot.warping import numpy_on_one_thread
 from slurpfood.model_folder import SavedModel, save_model
 
 KIND = "enrolled"
@@ -44,6 +45,7 @@ class EnrolledModel:
         confidence = float(expit(CONFIDENCE_SLOPE * (closeness - self.threshold)))
         return label if closeness >= self.threshold or self.always_answers else None, confidence
 
+    @numpy_on_one_thread()
     def judge(self, clips: Sequence[Tensor]) -> tuple[list[str], np.ndarray]:
         """The likeliest intent of each encoded clip, and the clip's closeness to it."""
         comparison = self.matcher.compare(clips)

@@ -14,6 +14,7 @@ from slurpfood.kshot.draws import shuffled
 from slurpfood.kshot.enrolled import EnrolledModel
 from slurpfood.kshot.templates import TemplateClassifier
 from slurpfood.kshot.trials import hold_out
+from slurpfood.kshot.warping import numpy_on_one_thread
 from slurpfood_prep.errors import refuse
 
 logger = logging.getLogger(__name__)
@@ -36,6 +37,7 @@ def default_classifier(
     return TemplateClassifier(hparams["backbone"], cache_folder, {"device": "cpu"})
 
 
+@numpy_on_one_thread()
 def enrol(recordings: pd.DataFrame, classifier: TemplateClassifier) -> tuple[EnrolledModel, Advice]:
     """Learn from a manifest's usable rows, and try the result on speakers left out in turn."""
     left_out, doubtful = inspection.silent_and_clipped(recordings)

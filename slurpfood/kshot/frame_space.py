@@ -35,11 +35,11 @@ class FrameSpace(NamedTuple):
         standard = [F.normalize((clip - mean) * scale) for clip in clips]
         differences = []
         for a, b in _pairs(intents, speakers):
-            in_a, in_b = best_path((standard[a] @ standard[b].T).numpy())
-            differences.append(standard[a][in_a] - standard[b][in_b])
+            in_a, in_b = best_path(np.inner(standard[a].numpy(), standard[b].numpy()))
+            differences.append(standard[a].numpy()[in_a] - standard[b].numpy()[in_b])
         if not differences:
             return cls(mean, scale.diag())
-        by_feature = torch.cat(differences).T.contiguous()
+        by_feature = torch.from_numpy(np.concatenate(differences)).T.contiguous()
         scatter = dot_products(by_feature, by_feature)
         scatter.diagonal().add_(SHRINKAGE * scatter.diagonal().mean() + LEAST_SPREAD)
         root = torch.linalg.cholesky(scatter)

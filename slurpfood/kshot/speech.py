@@ -12,6 +12,7 @@ from slurpfood.audio import SAMPLE_RATE
 FRAME_SAMPLES = SAMPLE_RATE // 50
 MARGIN_FRAMES = 5
 LONGEST_GAP_FRAMES = 10  # sounds closer than this belong together, as across a plosive
+LONGEST_CLICK_FRAMES = 3
 STEADY_FRAMES = 25  # this long at one low level is the room, not the voice
 LOWEST_HZ = 150  # hum and rumble lie below
 
@@ -24,7 +25,7 @@ CLEAR_OF_NOISE = 8
 WITHIN_NOISE = 4
 LEAST_SWELL = 7
 
-LEAST_SHARE = 0.12  # of the strongest stretch; a weaker one is a click or a breath
+LEAST_SHARE = 0.12  # of the strongest stretch; a weaker one is a breath or a rustle
 SWELL_FRAMES = 5
 
 
@@ -76,16 +77,26 @@ def _levels(frames: np.ndarray) -> np.ndarray:
 
 
 def _is_speech(levels: np.ndarray) -> np.ndarray:
-    levels_heard = levels[levels > -DIGITAL_SILENCE]
-    noise = np.percentile(levels_heard, 10)
-    threshold = np.clip(noise + CLEAR_OF_NOISE, -NEVER_SPEECH, -ALWAYS_SPEECH)
-    if np.sum(levels_heard < noise + WITHIN_NOISE) >= STEADY_FRAMES:
-        threshold = max(threshold, min(noise + WITHIN_NOISE, -WITHIN_NOISE))
-
+    threshold = _threshold(levels)
     loud = np.flatnonzero(levels > threshold)
     stretches = np.split(loud, np.flatnonzero(np.diff(loud) > LONGEST_GAP_FRAMES) + 1)
+    clicks = [stretch for stretch in stretches if stretch[-1] - stretch[0] < LONGEST_CLICK_FRAMES]
+    if 0 < len(clicks) < len(stretches):  # a click can be louder than the voice, so start again
+        levels = levels.copy()
+        levels[np.concatenate(clicks)] = -np.inf
+        return _is_speech(levels - levels.max())
+
     strengths = [np.sum(levels[stretch] - threshold) for stretch in stretches]
     speech = np.zeros(len(levels), bool)
     for stretch, strength in zip(stretches, strengths, strict=True):
         speech[stretch[0] : stretch[-1] + 1] = strength >= LEAST_SHARE * max(strengths)
     return speech
+
+
+def _threshold(levels: np.ndarray) -> float:
+    heard = levels[levels > -DIGITAL_SILENCE]
+    noise = np.percentile(heard, 10)
+    threshold = np.clip(noise + CLEAR_OF_NOISE, -NEVER_SPEECH, -ALWAYS_SPEECH)
+    if np.sum(heard < noise + WITHIN_NOISE) >= STEADY_FRAMES:
+        return max(threshold, min(noise + WITHIN_NOISE, -WITHIN_NOISE))
+    return threshold

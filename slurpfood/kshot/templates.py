@@ -16,6 +16,7 @@ from slurpfood.kshot.classifier import Classifier
 from slurpfood.kshot.frame_space import FrameSpace
 from slurpfood.kshot.matcher import Matcher
 from slurpfood.kshot.speech import OtherVoice, SpeechOnly
+from slurpfood.kshot.warping import numpy_on_one_thread
 from slurpfood_prep.errors import InputError
 
 EDGE_FRAMES = 3  # of the margin around the speech, which the encoder needs and matching does not
@@ -53,11 +54,13 @@ class TemplateClassifier(Classifier):
         for path in paths:
             self._steps[path] = as_steps(self._front_end([path])[0])
 
+    @numpy_on_one_thread()
     def fit(self, recordings: pd.DataFrame, seed: int = 0, dev: pd.DataFrame | None = None) -> None:
         numbers, intents = pd.factorize(recordings["intent"], sort=True)
         self.intents = intents.tolist()
         self.matcher = Matcher.learn(self._space(recordings), self.steps_of(recordings), numbers)
 
+    @numpy_on_one_thread()
     def scores(self, recordings: pd.DataFrame) -> np.ndarray:
         clips = self.steps_of(recordings)
         batches = (clips[at : at + CLIPS_AT_ONCE] for at in range(0, len(clips), CLIPS_AT_ONCE))

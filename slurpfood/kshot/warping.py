@@ -5,17 +5,22 @@ path between two sequences has the same total weight and their scores can be com
 """
 
 from collections.abc import Sequence
+from functools import partial
 
 import numba
 import numpy as np
 import torch
 import torch.nn.functional as F
+from threadpoolctl import ThreadpoolController
 from torch import Tensor
 
 from slurpfood.encoders.kernels import HAS_ONEDNN
 
 FRAMES_AT_ONCE = 1024  # on each side, which bounds the memory whatever the number of clips
 FAR = np.float32(1e9)
+
+# NumPy gets only the small products, and its idle threads would spin on torch's cores.
+numpy_on_one_thread = partial(ThreadpoolController().wrap, limits=1, user_api="blas")
 
 
 def similarities(queries: Sequence[Tensor], templates: Sequence[Tensor]) -> np.ndarray:
