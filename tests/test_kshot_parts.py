@@ -135,11 +135,11 @@ def test_left_out_scores_equal_a_regression_without_that_template():
 
 @pytest.mark.parametrize("noise_level", [0, 0.001, 0.01, 0.15])
 def test_pauses_and_a_click_are_cut_away(noise_level):
-    word, pause = np.sin(np.arange(8000) / 4), np.zeros(3 * SAMPLE_RATE)
+    word, pause = np.sin(np.arange(3200) / 4), np.zeros(3 * SAMPLE_RATE)
     clip = np.concatenate([pause, word, pause, word, pause])
     clip += noise_level * np.random.default_rng(0).normal(size=len(clip))
     clip[5000:5400] = 5 * np.sin(np.arange(400))
-    assert len(SpeechOnly()(clip)) / SAMPLE_RATE == pytest.approx(2 * 0.7, abs=0.05)
+    assert len(SpeechOnly()(clip)) / SAMPLE_RATE == pytest.approx(2 * 0.4, abs=0.05)
     assert not is_steady(clip)
 
 
