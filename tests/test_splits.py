@@ -20,6 +20,7 @@ from slurpfood_prep.prepare import SPLITS, build_split
 from slurpfood_prep.resplit import split_corpus
 from slurpfood_prep.sentences import sentence_groups
 from slurpfood_prep.split_folder import read_description, read_split
+from slurpfood_prep.splits import cg
 from slurpfood_prep.splits.kinds import KINDS, split_table
 from slurpfood_prep.splits.sampling import without_leaks
 
