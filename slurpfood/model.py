@@ -14,6 +14,7 @@ from slurpfood.encoders.base import Backbone
 from slurpfood.encoders.kernels import exact_inference
 from slurpfood.labels import Labels
 from slurpfood.model_folder import SavedModel, load_model, save_model
+from slurpfood.pauses import ShortPauses
 from slurpfood.pooling import Pooling
 
 KIND = "trained"
@@ -101,10 +102,11 @@ class IntentModel(nn.Module):
         self.heads.start_from(strength * cast(Any, self.backbone).read(names))
 
     def log_probabilities(self, clips: Sequence[np.ndarray | Tensor]) -> Tensor:
-        """`[clips, labels]` for samples from `load_audio`."""
+        """`[clips, labels]` for samples from `load_audio`, heard as in training."""
         device = self.heads.centre.device
         with exact_inference(device):
-            samples = [torch.as_tensor(clip, device=device) for clip in clips]
+            heard = [ShortPauses()(torch.as_tensor(clip).numpy(force=True)) for clip in clips]
+            samples = [torch.as_tensor(clip, device=device) for clip in heard]
             features = self.backbone.front_end_batch(samples)
             lengths = np.array([len(sequence) for sequence in features])
             return self(pad_sequence(features, batch_first=True), lengths).log_softmax(1)

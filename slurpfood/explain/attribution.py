@@ -98,7 +98,7 @@ def paper(model: IntentModel, clips: Clips, spans: Spans) -> Attribution:
     )
     unit = shares[0] / shares[0].norm().clamp(min=1e-12)
     sums = _sums(_cut(unit, clips), clips, spans)
-    sizes = [(span.end - span.start) * SAMPLE_RATE for own in spans for span in own]
+    sizes = [max((span.end - span.start) * SAMPLE_RATE, 1) for own in spans for span in own]
     change = float(spoken[answer] - silent[answer])
     return Attribution(answer, np.divide(sums, sizes).tolist(), _error(shares, change))
 

@@ -6,6 +6,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import numpy as np
 import pandas as pd
 import torch
 
@@ -20,6 +21,7 @@ from slurpfood.explain.settings import Settings
 from slurpfood.explain.words import Span, plain, windows, words_of
 from slurpfood.model import IntentModel
 from slurpfood.model_folder import INDEX
+from slurpfood.pauses import kept_samples
 from slurpfood_prep.errors import InputError, refuse
 from slurpfood_prep.manifest import SECOND, with_durations
 from slurpfood_prep.tables import write_table
@@ -83,18 +85,14 @@ class Explainer:
     def _rows(
         self, model: IntentModel, method: str, example: list[Recording]
     ) -> Iterator[dict[str, Any]]:
-        clips = [torch.from_numpy(load_audio(wav)).to(self.device) for wav, _ in example]
-        spans = [
-            self._spans(recording, len(clip) / SAMPLE_RATE)
-            for recording, clip in zip(example, clips, strict=True)
-        ]
+        clips, spans, in_file = zip(*map(self._hear, example), strict=True)
         if method == "gradients":
             found = attribution.gradients(model, clips, spans, self.settings.most_steps)
         elif method == "occlusion":
             found = attribution.occlusion(model, clips, spans)
         else:
             found = attribution.paper(model, clips, spans)
-        numbered = [(number, span) for number, own in enumerate(spans, 1) for span in own]
+        numbered = [(number, span) for number, own in enumerate(in_file, 1) for span in own]
         for (number, span), score in zip(numbered, found.scores, strict=True):
             yield {
                 "prediction": model.labels[found.answer],
@@ -106,6 +104,18 @@ class Explainer:
                 "completeness_error": found.completeness_error,
                 "note": "; ".join(filter(None, [span.note, found.note])),
             }
+
+    def _hear(self, recording: Recording) -> tuple[torch.Tensor, list[Span], list[Span]]:
+        """The clip as the model hears it, and its spans in that clip's time and in the file's."""
+        clip = load_audio(recording.wav)
+        kept = kept_samples(clip)
+        spans, seconds_kept = [], np.cumsum(np.r_[0, kept]) / SAMPLE_RATE
+        in_file = self._spans(recording, len(clip) / SAMPLE_RATE)
+        for span in in_file:
+            times = np.array([span.start, span.end]) * SAMPLE_RATE
+            start, end = np.interp(times, np.arange(len(seconds_kept)), seconds_kept).tolist()
+            spans.append(span._replace(start=start, end=end))
+        return torch.from_numpy(clip[kept]).to(self.device), spans, in_file
 
     def _spans(self, recording: Recording, seconds: float) -> list[Span]:
         if not words_of(recording.transcript):

@@ -10,6 +10,7 @@ from torch import Tensor
 from slurpfood.augment import distant_views
 from slurpfood.cache import CachedFrontEnd
 from slurpfood.encoders.base import Backbone
+from slurpfood.pauses import ShortPauses
 from slurpfood_prep.manifest import SECOND
 from slurpfood_prep.splits import Split
 
@@ -42,12 +43,12 @@ def audio_sources(
     hparams: Mapping[str, Any],
     cached: Callable[..., FrontEnd] = CachedFrontEnd,
 ) -> dict[str, Source]:
-    """Test sets are heard as recorded. With `augment`, train and dev are also heard in rooms."""
+    """Long pauses are shortened. With `augment`, train and dev are also heard in rooms."""
     views = []
     if hparams["augment"]:
         options = ("augment_copies", "snr_db", "rooms_folder", "noise_folder")
         views = distant_views(*(hparams[key] for key in options))
     cache = hparams["cache_folder"], hparams["cache_limit_gb"]
-    front_ends = [cached(backbone, *cache, view) for view in [None, *views]]
+    front_ends = [cached(backbone, *cache, ShortPauses(view)) for view in [None, *views]]
     heard_by = {"train": front_ends, "dev": front_ends[:2]}
     return {name: Source("audio", heard_by.get(name, front_ends[:1])) for name in split}
