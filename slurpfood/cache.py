@@ -7,13 +7,17 @@ that is missing or damaged is computed again.
 import hashlib
 import logging
 import os
+import sys
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from importlib.metadata import version
 from pathlib import Path
 
 import numpy as np
 import torch
+from safetensors import SafetensorError
+from safetensors.numpy import load, save
 from torch import Tensor
 
 from slurpfood.audio import LOADER_VERSION, load_audio
@@ -28,6 +32,7 @@ logger = logging.getLogger(__name__)
 View = Callable[[np.ndarray], np.ndarray]
 AudioPath = str | Path
 
+SUFFIX = ".safetensors"
 CLIPS_AT_ONCE = 32
 # Room is made this share of the limit at a time, as it takes a walk over the whole cache.
 EVICTION_STEP = 0.05
@@ -63,7 +68,7 @@ class CachedFrontEnd:
         self.root = Path(cache_folder).expanduser() / "features"
         identity = f"{backbone.identity()} {LOADER_VERSION} {view!r}"
         self.identity = hashlib.sha256(identity.encode()).hexdigest()[:32]
-        self.folder = self.root / self.identity
+        self.folder = self.root / f"{self.identity}-{_code_digest([*backbone.modules(), view])}"
         self._free_bytes = 0
 
     def __call__(self, paths: Sequence[AudioPath]) -> list[Tensor]:
@@ -104,7 +109,7 @@ class CachedFrontEnd:
         return problems
 
     def _entry(self, path: AudioPath) -> str:
-        return f"{self.folder}/{content_digest(path)}.npy"
+        return f"{self.folder}/{content_digest(path)}{SUFFIX}"
 
     def _mark_used(self, path: AudioPath) -> bool:
         """Put an entry at the back of the queue for eviction, and say whether it exists."""
@@ -116,8 +121,8 @@ class CachedFrontEnd:
 
     def _read(self, path: AudioPath) -> Tensor | None:
         try:
-            return torch.from_numpy(np.load(self._entry(path)))
-        except (OSError, ValueError, EOFError):
+            return torch.from_numpy(load(Path(self._entry(path)).read_bytes())["features"])
+        except (OSError, SafetensorError):
             return None
 
     def _hear(self, path: AudioPath) -> tuple[str, Tensor]:
@@ -142,12 +147,13 @@ class CachedFrontEnd:
             self._make_room()
         if features.nbytes <= self._free_bytes:
             with atomic_file(entry) as draft:
-                np.save(draft, features.contiguous().numpy())
-                self._free_bytes -= draft.stat().st_size
+                self._free_bytes -= draft.write_bytes(
+                    save({"features": features.contiguous().numpy()})
+                )
 
     def _make_room(self) -> None:
         entries = []
-        for entry in self.root.glob("*/*.npy"):
+        for entry in self.root.glob(f"*/[!.]*{SUFFIX}"):
             with suppress(FileNotFoundError):  # another job evicted it
                 status = entry.stat()
                 entries.append((status.st_mtime_ns, status.st_size, entry))
@@ -174,6 +180,17 @@ def content_digest(path: AudioPath) -> str:
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}") from error
     return _digests[state]
+
+
+def _code_digest(parts: Iterable[object]) -> str:
+    """A digest of the files that define the classes of `parts`, so that an edit is a new key."""
+    names = {kind.__module__ for part in parts for kind in type(part).__mro__}
+    digest = hashlib.sha256(version("transformers").encode())
+    for name in sorted(names):
+        file = getattr(sys.modules.get(name), "__file__", None)
+        if file and name.split(".")[0] not in {"torch", *sys.stdlib_module_names}:
+            digest.update(Path(file).read_bytes())
+    return digest.hexdigest()[:12]
 
 
 def _chunks(paths: list[AudioPath]) -> list[list[AudioPath]]:

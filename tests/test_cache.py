@@ -1,3 +1,4 @@
+import importlib
 import shutil
 from concurrent.futures import ThreadPoolExecutor
 
@@ -50,6 +51,20 @@ def test_new_audio_weights_or_view_are_never_served_old_features(clips, tmp_path
     )
     record(clips[0], seed=1)
     assert torch.equal(*front_end(clips[:2]))
+
+
+def test_an_edited_front_end_is_never_served_old_features(clips, tmp_path, monkeypatch):
+    monkeypatch.syspath_prepend(tmp_path)
+    lengths = []
+    for steps in (5, 50):
+        (tmp_path / "edited.py").write_text(
+            "from slurpfood.encoders.base import Backbone\n"
+            "class Start(Backbone):\n"
+            f"    def front_end(self, clip): return clip[:{steps}]\n"
+        )
+        module = importlib.reload(importlib.import_module("edited"))
+        lengths.append(len(CachedFrontEnd(module.Start(), tmp_path)(clips[:1])[0]))
+    assert lengths == [5, 50]
 
 
 def test_a_damaged_entry_is_computed_again(clips, tmp_path):

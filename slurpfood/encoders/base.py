@@ -4,7 +4,6 @@ import hashlib
 import json
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from importlib.metadata import version
 from itertools import chain
 from pathlib import Path
 from typing import Any, Self
@@ -74,8 +73,8 @@ class Backbone(nn.Module, ABC):
         return not any(parameter.requires_grad for parameter in self.parameters())
 
     def identity(self) -> str:
-        """A digest that changes whenever the front end's output could."""
-        description = [type(self).__qualname__, self.front_end_settings(), version("transformers")]
+        """A digest of the front end's kind, settings and weights."""
+        description = [type(self).__qualname__, self.front_end_settings()]
         digest = hashlib.sha256(json.dumps(description, sort_keys=True).encode())
         for name, tensor in self.state_dict(keep_vars=True).items():
             if not tensor.requires_grad:

@@ -64,7 +64,8 @@ def table_digest(table: pd.DataFrame, heard: bool = True) -> str:
     """A digest of the rows, with each recording's content or, if it is not `heard`, its name."""
     describe = content_digest if heard else os.path.basename
     audio = {name: table[name].map(describe) for name in AUDIO_COLUMNS if name in table}
-    return _digest(table.assign(**audio).drop(columns="duration").to_csv(index=False))
+    rows = table.assign(**audio).drop(columns="duration").sort_index(axis="columns")
+    return _digest(rows.to_csv(index=False))
 
 
 def _digest(text: str) -> str:

@@ -13,7 +13,7 @@ from typing import Any
 import pandas as pd
 from torch import Tensor
 
-from slurpfood.cache import AudioPath, CachedFrontEnd, View, content_digest
+from slurpfood.cache import SUFFIX, AudioPath, CachedFrontEnd, View, content_digest
 from slurpfood.encoders.meaning import MeaningBackbone, meanings
 from slurpfood.encoders.sentences import SentenceEncoder, as_spoken
 from slurpfood.encoders.text import to_bytes
@@ -61,7 +61,7 @@ class CachedSentences(CachedFrontEnd):
     noun = "sentences"
 
     def _entry(self, path: AudioPath) -> str:
-        return f"{self.folder}/{_digest(path)}.npy"
+        return f"{self.folder}/{_digest(path)}{SUFFIX}"
 
     def _hear(self, path: AudioPath) -> tuple[str, Tensor]:
         return self._entry(path), to_bytes(str(path))
