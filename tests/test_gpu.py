@@ -1,12 +1,15 @@
 """The GPU's own path: shared rows, compiled layers and CUDA graphs."""
 
 import copy
+import subprocess
+import sys
 
 import pytest
 import torch
 
 from slurpfood.encoders.kernels import use_true_float32
 from slurpfood.encoders.wav2vec2 import Wav2Vec2Backbone
+from slurpfood.paths import ROOT
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
 
@@ -52,3 +55,13 @@ def test_replayed_dropout_follows_the_seed(tiny_model):
         frames.append(frames_and_gradients(backbone, BATCHES[0], torch.bfloat16)[0])
     assert torch.equal(frames[0], frames[2])
     assert not torch.equal(frames[0], frames[1])
+
+
+def test_one_nccl_rank_trains_and_scores(tiny_source, tmp_path):
+    source = tiny_source("wavlm", hidden_size=512, intermediate_size=2048)  # several DDP buckets
+    settings = {"encoder": "wavlm", "encoder_source": source, "frozen_layers": 0, "loss": "topk"}
+    settings |= {"number_of_epochs": 1, "output_folder": tmp_path, "cache_folder": tmp_path}
+    torchrun = [sys.executable, "-m", "torch.distributed.run", "--master_addr=127.0.0.1"]
+    options = [f"--{key}={value}" for key, value in settings.items()]
+    subprocess.run([*torchrun, ROOT / "train.py", "quickstart", *options], check=True, timeout=600)
+    assert (tmp_path / "results.json").is_file()

@@ -2,11 +2,13 @@
 
 import copy
 import dataclasses
+import importlib.util
+import shutil
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor, distributed, nn
 
 from slurpfood.encoders.layers import Layer
 from slurpfood.encoders.packing import Packing
@@ -37,7 +39,7 @@ class Replayer:
         for module in self.twin.modules():
             if isinstance(module, nn.Linear):
                 module.to(dtype)
-            elif isinstance(module, Layer):
+            elif isinstance(module, Layer) and _can_compile():
                 module.compile(dynamic=True)
         self.weights = [weight for weight in stack.parameters() if weight.requires_grad]
         self.twin_weights = [weight for weight in self.twin.parameters() if weight.requires_grad]
@@ -51,6 +53,8 @@ class Replayer:
         if shape not in self.recordings:
             with (
                 torch.random.fork_rng([frames.device]),
+                # Inside DDP the compiler would cut a layer into buckets, and fail at it.
+                torch._dynamo.config.patch(optimize_ddp=False),
                 torch.autocast("cuda", self.dtype, self.dtype != torch.float32, False),
             ):
                 self.recordings[shape] = self._record(frames, packing)
@@ -58,7 +62,9 @@ class Replayer:
         recording.frames.copy_(frames)
         recording.packing.clip.copy_(packing.clip)
         recording.packing.real.copy_(packing.real)
-        return _Replay.apply(self, recording, *self.weights)
+        # DDP must see each gradient arrive. Otherwise one weight is enough to get backward called.
+        watched = self.weights if distributed.is_initialized() else self.weights[:1]
+        return _Replay.apply(self, recording, *watched)
 
     def _record(self, frames: Tensor, packing: Packing) -> Recording:
         frames = frames.clone()
@@ -90,18 +96,25 @@ class Replayer:
 class _Replay(torch.autograd.Function):
     @staticmethod
     def forward(context: Any, replayer: Replayer, recording: Recording, *weights: Tensor) -> Tensor:
-        context.replayer, context.recording = replayer, recording
+        context.replayer, context.recording, context.watched = replayer, recording, len(weights)
         recording.forward.replay()
         return recording.output.detach()
 
     @staticmethod
     def backward(context: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
-        for weight in context.replayer.weights:
+        weights, gradients = context.replayer.weights, context.replayer.gradients
+        for weight in weights:
             if weight.grad is not None:  # accumulating, in memory that the graph is about to write
                 weight.grad = weight.grad.clone()
         context.recording.output_gradient.copy_(gradient)
         context.recording.backward.replay()
-        return None, None, *(gradient.detach() for gradient in context.replayer.gradients)
+        for weight, found in list(zip(weights, gradients, strict=True))[context.watched :]:
+            weight.grad = found if weight.grad is None else weight.grad + found
+        return None, None, *(found.detach() for found in gradients[: context.watched])
+
+
+def _can_compile() -> bool:
+    return bool(importlib.util.find_spec("triton") and shutil.which("gcc"))
 
 
 @torch.no_grad()

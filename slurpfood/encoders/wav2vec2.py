@@ -104,6 +104,7 @@ class Embedding(nn.Module):
         self.input_norm = getattr(projection, "layer_norm", nn.Identity())
         self.projection = projection.projection
         self.convolution, self.activation = positions.conv, positions.activation
+        self.convolution.parametrizations.weight[0] = WeightNorm()
         self.norm = norm or nn.Identity()
         self.rates = model.config.feat_proj_dropout, model.config.hidden_dropout
 
@@ -117,6 +118,13 @@ class Embedding(nn.Module):
         spaced.index_copy_(0, places, frames * packing.real[:, None])
         order = self.activation(convolve(self.convolution, spaced).index_select(0, places))
         return dropout(self.norm(frames.float() + order), output_rate)
+
+
+class WeightNorm(nn.Module):
+    """Torch's weight norm for each tap, without its kernel, which leaves most of a GPU idle."""
+
+    def forward(self, length: Tensor, direction: Tensor) -> Tensor:
+        return direction * (length * direction.square().sum((0, 1), keepdim=True).rsqrt())
 
 
 def _layer(source: Any, config: Any) -> Layer:
