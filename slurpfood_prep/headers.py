@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import BinaryIO, TypeAlias
+from typing import Any, BinaryIO, TypeAlias
 
 import av
 import soundfile
@@ -19,6 +19,10 @@ MAX_SECONDS = 60
 CONTAINERS = "aac,aiff,amr,asf,au,caf,flac,matroska,mov,mp3,nistsphere,ogg,w64,wav,wv"
 # Without a length in the header, FFmpeg guesses one from the first frames' bit rate.
 GUESSED_LENGTH = {"aac", "amr", "asf", "mp3"}
+# Before version 19, PyAV must be told to accept tags that are not UTF-8.
+ANY_TAGS: dict[str, Any] = (
+    {"metadata_errors": "ignore"} if int(av.__version__.split(".")[0]) < 19 else {}
+)
 
 RIFF_HEADER_BYTES = 12
 RIFF_MOST_CHUNKS = 32
@@ -127,7 +131,7 @@ def _open_with_libsndfile(start: bytes, path: str | Path) -> soundfile.SoundFile
 def _open_with_ffmpeg(path: str | Path) -> InputContainer:
     only_audio = {"format_whitelist": CONTAINERS, "protocol_whitelist": "file"}
     try:
-        container = av.open(f"file:{path}", container_options=only_audio, metadata_errors="ignore")
+        container = av.open(f"file:{path}", container_options=only_audio, **ANY_TAGS)
     except av.FFmpegError as error:
         raise InputError(f"{path}: not audio in a known format, or cut off") from error
     if not container.streams.audio or container.streams.audio[0].codec_context is None:
