@@ -235,7 +235,7 @@ def test_one_speaker_is_promised_no_accuracy(enroll, tmp_path, takes):
 
 def test_a_command_of_one_speaker_is_enrolled_but_not_counted(enroll, corpus, tmp_path):
     record(corpus / "s0" / "rare" / "0.wav", say(UNKNOWN_TUNE, 0, 0))
-    assert "only one speaker recorded them: rare" in enroll(corpus)
+    assert "only one speaker recorded them: rare" in enroll(corpus, "--always_answer")
     assert Recogniser(tmp_path / "model").recognise(say(UNKNOWN_TUNE, 0, 1)).intent == "rare"
 
 

@@ -211,7 +211,7 @@ def test_a_failed_download_gives_an_instruction_that_works(release, tmp_path):
 def test_a_missing_package_is_named_before_any_download(monkeypatch, tmp_path):
     monkeypatch.setattr(phones_allosaurus, "find_spec", lambda name: None)
     monkeypatch.delattr(phones_allosaurus, "fetch_archive")
-    with pytest.raises(InputError, match=r"slurpfood\[phones\]"):
+    with pytest.raises(InputError, match=r"pip install allosaurus"):
         PhoneBackbone.from_source("allosaurus", cache_folder=tmp_path)
 
 
