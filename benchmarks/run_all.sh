@@ -10,7 +10,7 @@ run() { python "$here/$1.py" "${@:2}" 2>"$scratch/log" | grep -v '^test:' || { c
 run fine_tuning "$1"
 if python -c 'import sys, torch; sys.exit(not torch.cuda.is_available())'; then
     python -m pytest -q "$here/../tests/test_gpu.py"
-    run fine_tuning "$1" --device cuda --clips 3000
+    run fine_tuning "$1" --device cuda --clips 1500
 fi
 
 export OMP_NUM_THREADS=1 CUDA_VISIBLE_DEVICES=
