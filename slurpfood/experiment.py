@@ -22,6 +22,7 @@ from slurpfood.yaml_layers import (
     with_conditions_applied,
 )
 from slurpfood_prep.errors import InputError
+from slurpfood_prep.files import atomic_file
 
 USAGE = "Name an experiment, as in: python train.py hparams/quickstart.yaml [--key=value ...]"
 
@@ -106,6 +107,11 @@ class Experiment:
             key: " ".join(line.split("#")[0].strip() for line in as_text(node).splitlines()).strip()
             for key, node in objects.items()
         }
+
+    def save(self, folder: Path) -> None:
+        """Leave the merged settings beside a run's results."""
+        with atomic_file(folder / "hyperparams.yaml") as draft:
+            draft.write_text(self.text, "utf-8")
 
     def load(self) -> dict[str, Any]:
         """Build every object, fetching pretrained models if need be."""

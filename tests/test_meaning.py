@@ -99,7 +99,7 @@ def test_clips_at_the_window_s_edges_are_transcribed(tiny_meaning, seconds):
 @pytest.mark.parametrize("has_bfloat16", [True, False])
 def test_the_backbone_keeps_the_rules(tiny_meaning, monkeypatch, has_bfloat16):
     if not has_bfloat16:
-        monkeypatch.setattr(text, "has_bfloat16", lambda device: False)
+        monkeypatch.setattr(text, "has_bf16", lambda device: False)
     readers = [tiny_meaning["sentence_encoders"]] * 2
     backbone = MeaningBackbone.from_sources(tiny_meaning["encoder_source"], readers, "fi", 2)
     identity = backbone.identity()

@@ -21,7 +21,6 @@ from slurpfood.training import processes
 from slurpfood.training.fingerprint import FREE_SETTINGS, table_digest
 from slurpfood.training.run_folder import claim, logged
 from slurpfood_prep.errors import InputError
-from slurpfood_prep.files import atomic_file
 
 # A draw's score does not depend on the rest of the grid, so a grid may grow.
 GRID_SETTINGS = {"speakers", "shots", "repeats"}
@@ -87,8 +86,7 @@ def main() -> None:
             claim(folder, fingerprint(experiment, grid.subsets, backbone.identity())),
             logged(folder),
         ):
-            with atomic_file(folder / "hyperparams.yaml") as draft:
-                draft.write_text(experiment.text, "utf-8")
+            experiment.save(folder)
             write_results(folder, experiment, grid, grid.run(classifier, folder))
 
 

@@ -14,6 +14,7 @@ from tokenizers import Tokenizer
 from torch import Tensor
 
 from slurpfood.encoders.base import Backbone
+from slurpfood.encoders.kernels import has_bf16
 from slurpfood.encoders.transformer import architecture
 from slurpfood_prep.errors import InputError
 
@@ -59,7 +60,8 @@ class TextModel(Backbone):
 
     def working_model(self) -> Any:
         """The model as it is where bfloat16 is fast, and elsewhere a float32 copy."""
-        if has_bfloat16(self.device):
+        # Not on a GPU, which sums in an order that depends on the batch: bfloat16 would show it.
+        if self.device.type == "cpu" and has_bf16(self.device):
             return self.model.eval()
         return _in_float32(self.model, self.device)
 
@@ -73,11 +75,6 @@ class TextModel(Backbone):
     def save_files(self, folder: Path) -> None:
         folder.mkdir(exist_ok=True)
         self.tokenizer.save(str(folder / TOKENIZER_FILE), pretty=False)
-
-
-def has_bfloat16(device: torch.device) -> bool:
-    """Not on a GPU, which sums in an order that depends on the batch: bfloat16 would show it."""
-    return device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
 
 
 @functools.lru_cache(maxsize=4)

@@ -5,7 +5,8 @@ from pathlib import Path
 import pandas as pd
 
 from slurpfood.explain.journal import digest
-from slurpfood.report.runs import RESULTS, read_results
+from slurpfood.paths import RESULTS
+from slurpfood.report.runs import read_results
 from slurpfood_prep.errors import InputError
 from slurpfood_prep.manifest import read_manifest
 

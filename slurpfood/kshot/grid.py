@@ -11,6 +11,7 @@ import pandas as pd
 from slurpfood.console import progress_bar
 from slurpfood.kshot.classifier import Classifier
 from slurpfood.kshot.draws import Draw, Subsets, recordings_of, why_empty
+from slurpfood.paths import RESULTS
 from slurpfood.training import processes
 from slurpfood_prep.files import read_json, write_json
 from slurpfood_prep.tables import write_table
@@ -74,7 +75,7 @@ class Grid:
                 rows.append((*cell, repeat, sum(counts.values()) / len(self.subsets.test), ""))
             else:
                 rows.append((*cell, repeat, None, reason or "not run yet"))
-        (folder / "results.json").unlink(missing_ok=True)  # it marks a finished grid
+        (folder / RESULTS).unlink(missing_ok=True)  # it marks a finished grid
         table = pd.DataFrame(rows, columns=[*Draw._fields, "accuracy", "reason"])
         write_table(table, folder / "grid.csv")
         write_json({"format": 1, "draws": list(hits.items())}, folder / PROGRESS)

@@ -11,6 +11,7 @@ from slurpfood.experiment import Experiment
 from slurpfood.kshot.draws import Draw
 from slurpfood.kshot.grid import Grid, Hits
 from slurpfood.kshot.heat_map import draw_heat_map
+from slurpfood.paths import RESULTS
 from slurpfood.statistics import accuracy_interval
 from slurpfood.training.provenance import provenance
 from slurpfood_prep.files import atomic_file, write_json
@@ -42,7 +43,7 @@ def write_results(folder: Path, experiment: Experiment, grid: Grid, hits: Hits) 
         corpus[f"{name}_speakers"] = sorted(set(rows["speaker"]))
     about = {"recipe": experiment.recipe, "experiment": experiment.name, "settings": settings}
     results = {"format": 1, **about, "corpus": corpus, "cells": cells, **provenance()}
-    write_json(results, folder / "results.json")
+    write_json(results, folder / RESULTS)
     logger.info("%s\nResults are in %s", table, folder)
 
 

@@ -7,7 +7,8 @@ from typing import Any
 
 import pandas as pd
 
-from slurpfood.report.runs import FORMAT, RESULTS, read_results
+from slurpfood.paths import RESULTS
+from slurpfood.report.runs import FORMAT, read_results
 from slurpfood.statistics import score
 from slurpfood_prep.errors import InputError, refuse
 from slurpfood_prep.files import write_json

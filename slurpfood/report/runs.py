@@ -10,6 +10,7 @@ from typing import Any
 
 import pandas as pd
 
+from slurpfood.paths import RESULTS
 from slurpfood.sweep import ticket
 from slurpfood.training.run_folder import FINGERPRINT
 from slurpfood_prep.errors import InputError
@@ -18,7 +19,6 @@ from slurpfood_prep.manifest import AUDIO_COLUMNS, SECOND, read_manifest
 from slurpfood_prep.tables import read_table
 
 FORMAT = 1
-RESULTS = "results.json"
 DEBUG_FOLDER = "debug"  # where --debug writes, inside the run's own
 DRAW_COLUMNS = ["speakers", "shots", "repeat", "correct", "n"]
 

@@ -4,6 +4,7 @@ import logging
 import shlex
 from collections.abc import Iterator
 
+from slurpfood.paths import RESULTS
 from slurpfood.sweep import local, slurm
 from slurpfood.sweep.plan import Sweep
 from slurpfood.sweep.run import PlannedRun
@@ -50,4 +51,4 @@ def finish(sweep: Sweep, on_slurm: bool, at_once: int) -> None:
 
 
 def _has_changed(run: PlannedRun) -> bool:
-    return bool(run.ticket.finished_as) and (run.folder / "results.json").exists()
+    return bool(run.ticket.finished_as) and (run.folder / RESULTS).exists()

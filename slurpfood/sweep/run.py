@@ -9,6 +9,7 @@ from typing import Any
 
 from slurpfood.console import plain_errors
 from slurpfood.experiment import Experiment, launch
+from slurpfood.paths import RESULTS
 from slurpfood.sweep.ticket import Ticket
 from slurpfood.yaml_layers import NAMING_KEY
 
@@ -45,7 +46,7 @@ class PlannedRun:
     @property
     def is_done(self) -> bool:
         """Whether it ended well with these settings. If they changed, the recipe must judge."""
-        return self.ticket.finished_as == self._digest and (self.folder / "results.json").exists()
+        return self.ticket.finished_as == self._digest and (self.folder / RESULTS).exists()
 
     @property
     def last_words(self) -> str:

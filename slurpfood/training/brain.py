@@ -114,10 +114,7 @@ class ResumableBrain(sb.Brain):
         self._read_losses()
 
     def _make_optimizer(self, weights: Iterator[Tensor]) -> torch.optim.Optimizer:
-        return self.hparams.opt_class(list(self._trained().values()))
-
-    def _trained(self) -> dict[str, Tensor]:
-        return {name: w for name, w in self.model.named_parameters() if w.requires_grad}
+        return self.hparams.opt_class([weight for weight in weights if weight.requires_grad])
 
     def _changing_state(self) -> dict[str, Tensor]:
         """All that training can change. Frozen weights need no place in a checkpoint."""

@@ -11,7 +11,7 @@ import torch
 from speechbrain.utils.run_opts import RunOptions
 from torch import distributed
 
-from slurpfood.encoders.kernels import use_true_float32
+from slurpfood.encoders.kernels import has_bf16, use_true_float32
 from slurpfood_prep.errors import InputError
 
 Value = TypeVar("Value")
@@ -59,7 +59,7 @@ def _completed(given: Mapping[str, Any]) -> dict[str, Any]:
     device = _device(given.get("device"))
     on_gpu = device.type == "cuda"
     options = {
-        "precision": "bf16" if _has_bf16(device) else "fp32",
+        "precision": "bf16" if has_bf16(device) else "fp32",
         "distributed_backend": "nccl" if on_gpu else "gloo",
         "find_unused_parameters": True,  # layer drop leaves some without a gradient
         **given,
@@ -90,11 +90,3 @@ def _device(asked: str | None) -> torch.device:
         raise InputError(f"There is no GPU cuda:{index}. This machine has {gpus}.")
     torch.cuda.set_device(index)
     return torch.device("cuda", index)
-
-
-def _has_bf16(device: torch.device) -> bool:
-    """Whether bf16 runs in hardware. Emulated, it is slower than float32."""
-    if device.type == "cuda":
-        return torch.cuda.is_bf16_supported(including_emulation=False)
-    abilities = torch.cpu.get_capabilities()
-    return device.type == "cpu" and any(abilities.get(name) for name in ("avx512_bf16", "amx_bf16"))

@@ -10,6 +10,7 @@ import pandas as pd
 from torch import Tensor
 
 from slurpfood.model import IntentModel
+from slurpfood.paths import RESULTS
 from slurpfood.statistics import score
 from slurpfood.training.progress import Progress
 from slurpfood.training.provenance import provenance
@@ -20,7 +21,6 @@ from slurpfood_prep.tables import write_table
 logger = logging.getLogger(__name__)
 
 FORMAT = 1
-RESULTS = "results.json"
 NOT_HEARD = {"transcripts": ", from transcripts", "hypotheses": ", from a table of hypotheses"}
 
 MODEL_CARD = """\

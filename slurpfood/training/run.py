@@ -19,7 +19,6 @@ from slurpfood.training.fingerprint import fingerprint
 from slurpfood.training.run_folder import claim, logged
 from slurpfood.training.sources import FrontEnd
 from slurpfood_prep.errors import InputError, refuse
-from slurpfood_prep.files import atomic_file
 from slurpfood_prep.manifest import with_durations
 from slurpfood_prep.split_folder import write_split
 from slurpfood_prep.splits import Split
@@ -99,8 +98,7 @@ class Run:
     def _record_inputs(self) -> None:
         if processes.is_main():
             write_split(self.split, self.folder / "manifests", self.description)
-            with atomic_file(self.folder / "hyperparams.yaml") as draft:
-                draft.write_text(self.experiment.text, "utf-8")
+            self.experiment.save(self.folder)
         sizes = ", ".join(f"{name} {len(table)}" for name, table in self.split.items())
         where = "{precision} on {device}".format(**self.run_opts)
         logger.info(

@@ -10,12 +10,13 @@ from typing import Any
 
 from filelock import FileLock, Timeout
 
+from slurpfood.paths import RESULTS
 from slurpfood_prep.errors import InputError, refuse
 from slurpfood_prep.files import UNFINISHED, read_json, write_json
 
 FINGERPRINT = "run.json"
 # What the recipes leave once they have done some work.
-WORK = ("results.json", "model", "save/*.pt", "predictions_*.csv", "grid.csv")
+WORK = (RESULTS, "model", "save/*.pt", "predictions_*.csv", "grid.csv")
 BOOKKEEPING = ("hyperparams.yaml", "log.txt")
 LONGEST_VALUE_SHOWN = 80
 
