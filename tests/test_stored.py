@@ -1,0 +1,47 @@
+"""What users have on disk must go on opening whole.
+
+`stored/` holds tiny random-weight models, each beside what `slurpfood predict` said, when it was
+saved, of two quickstart snippets between pauses. `heard.npz` is what was left of those snippets
+once their pauses were cut. There is also a run, and a k-shot run. None is ever made again: a new
+format adds a folder.
+"""
+
+import json
+from pathlib import Path
+
+import pytest
+
+from slurpfood.inference import Recogniser
+from slurpfood.report.runs import read_runs
+from slurpfood_prep.split_folder import read_described_split
+
+STORED = Path(__file__).parent / "stored"
+ANSWERS = sorted(STORED.glob("*/*.jsonl"))
+
+
+@pytest.mark.parametrize("answers", ANSWERS, ids=lambda path: f"{path.parent.name}-{path.stem}")
+def test_a_stored_model_answers_as_it_did(answers):
+    recogniser = Recogniser(answers.with_suffix(""))
+    for then in map(json.loads, answers.read_text().splitlines()):
+        now = recogniser.recognise(STORED / then["file"])
+        assert now == (then["intent"], pytest.approx(then["confidence"], rel=8e-4))
+
+
+def test_stored_runs_give_their_scores():
+    (grid, run), left_out = read_runs(STORED / "format_1")
+    assert not left_out
+    answers = run.tests["test"].predictions
+    accuracy = (answers["label"] == answers["prediction"]).mean()
+    assert accuracy == pytest.approx(run.results["tests"]["test"]["accuracy"])
+    counts = grid.draws.groupby(["speakers", "shots"])[["correct", "n"]].sum()
+    cells = [cell["accuracy"] for cell in grid.results["cells"]]
+    assert (counts["correct"] / counts["n"]).tolist() == pytest.approx(cells)
+
+
+def test_stored_manifests_keep_every_row_and_cell():
+    split, description = read_described_split(STORED / "format_1/run/manifests")
+    assert {name: len(rows) for name, rows in split.items()} == description["sizes"]
+    for name, rows in split.items():
+        lines = (STORED / f"format_1/run/manifests/{name}.csv").read_text().splitlines()
+        cells = [list(rows), *rows.astype(str).to_numpy().tolist()]
+        assert cells == [line.split(",") for line in lines]
