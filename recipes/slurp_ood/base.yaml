@@ -50,6 +50,7 @@ batch_size: 10
 lr: 5.0e-5
 lr_schedule: constant  # or triangle
 fast: false
+cuda_graphs: true  # on a GPU, compile and replay the layers, if a first step agrees with the plain one
 
 opt_class: !name:torch.optim.Adam
     lr: !ref <lr>
