@@ -1,6 +1,5 @@
 """A model on disk: complete, checksummed, and read as JSON and safetensors alone."""
 
-import hashlib
 import importlib
 import sys
 from collections.abc import Iterator, Mapping, Sequence
@@ -16,10 +15,13 @@ from torch import Tensor
 from slurpfood.encoders.base import Backbone
 from slurpfood.model_hyperparams import HYPERPARAMS_FILE, write_hyperparams
 from slurpfood_prep.errors import InputError, refuse
-from slurpfood_prep.files import atomic_folder, read_json, read_stored, write_json
+from slurpfood_prep.files import read_json, read_stored, write_json
+from slurpfood_prep.own_files import OwnFiles, checksums, sha256
 
 FORMAT = 1
+PRODUCT = "model"
 INDEX = "model.json"
+CARD = "README.md"
 WEIGHTS = "weights.safetensors"
 
 
@@ -45,16 +47,14 @@ def save_model(
     tensors: Mapping[str, Tensor],
     card: str,
 ) -> None:
-    """Write a model, replacing an earlier one whole or not at all."""
-    check_replaceable(Path(folder))
-    with atomic_folder(Path(folder)) as draft:
+    """Write a model in place of an earlier one, whole or not at all. Other files are kept."""
+    with _replaceable(Path(folder)).rewritten(editable=[CARD, HYPERPARAMS_FILE]) as draft:
         _write_tensors(tensors, draft / WEIGHTS)
         for number, backbone in enumerate(backbones):
             own_folder = _backbone_folder(draft, number)
             own_folder.mkdir()
             backbone.save_files(own_folder)
             _write_tensors(backbone.state_dict(), own_folder / WEIGHTS)
-        files = sorted(path for path in draft.rglob("*") if path.is_file())
         index = {
             "format": FORMAT,
             "kind": kind,
@@ -64,34 +64,32 @@ def save_model(
                 {"class": f"{type(b).__module__}.{type(b).__name__}", "settings": b.settings()}
                 for b in backbones
             ],
-            "sha256": {path.relative_to(draft).as_posix(): _sha256(path) for path in files},
+            "sha256": checksums(draft),
         }
         write_json(index, draft / INDEX)
-        (draft / "README.md").write_text(card, "utf-8")
+        (draft / CARD).write_text(card, "utf-8")
         write_hyperparams(draft)
 
 
 def check_replaceable(folder: Path) -> None:
-    """Refuse a place for a model that holds anything but an earlier model."""
-    if not folder.exists() or (folder.is_dir() and not any(folder.iterdir())):
-        return
-    index = read_json(folder / INDEX) if (folder / INDEX).is_file() else {}
-    if not (isinstance(index, dict) and {"backbones", "sha256"} <= index.keys()):
-        raise InputError(f"{folder} exists and is not a model, so it will not be replaced")
-    ours = {INDEX, "README.md", HYPERPARAMS_FILE, *(n.split("/")[0] for n in index["sha256"])}
-    others = sorted({path.name for path in folder.glob("[!.]*")} - ours)
-    refuse(f"Replacing the model in {folder} would delete these. Move them out first", others)
+    """Refuse, before any work, a place where `save_model` would fail."""
+    _replaceable(folder).check_writable()
+
+
+def holds_model(folder: Path) -> bool:
+    """Whether a whole model is there, with every file matching its checksum."""
+    try:
+        _checked_index(_whole(folder))
+    except InputError:
+        return False
+    return True
 
 
 def load_model(folder: str | Path) -> SavedModel:
     """Read a model with no network, once every file has matched its checksum."""
-    folder = Path(folder)
-    if not (folder / INDEX).is_file():
-        hint = f" Did you mean {folder / 'model'}?" if (folder / "model" / INDEX).is_file() else ""
-        raise InputError(f"{folder} is not a model folder: it has no {INDEX}.{hint}")
-    index = read_stored(folder / INDEX, FORMAT)
+    folder = _whole(Path(folder))
+    index = _checked_index(folder)
     with blaming_index(folder):
-        _check_files(folder, index["sha256"])
         backbones = [
             _read_backbone(entry, _backbone_folder(folder, number))
             for number, entry in enumerate(index["backbones"])
@@ -116,12 +114,39 @@ def blaming_index(folder: Path) -> Iterator[None]:
         raise InputError(f"{folder / INDEX} does not describe these weights: {error}") from error
 
 
-def _check_files(folder: Path, checksums: Mapping[str, str]) -> None:
+def _whole(folder: Path) -> Path:
+    return OwnFiles(folder, PRODUCT).whole()
+
+
+def _replaceable(folder: Path) -> OwnFiles:
+    """The files of the model in a folder, unless that folder is there for something else."""
+    files = OwnFiles(folder, PRODUCT)
+    if files.were_written():
+        return files
+    index = read_json(folder / INDEX) if (folder / INDEX).is_file() else {}
+    if isinstance(index, dict) and "backbones" in index and isinstance(index.get("sha256"), dict):
+        return OwnFiles(folder, PRODUCT, unrecorded=index["sha256"])
+    others = sorted({path.name for path in folder.glob("[!.]*")} - {CARD})
+    refuse(f"{folder} is not a model, so none will be written there. It holds", others)
+    return files
+
+
+def _checked_index(folder: Path) -> dict[str, Any]:
+    if not (folder / INDEX).is_file():
+        hint = f" Did you mean {folder / 'model'}?" if (folder / "model" / INDEX).is_file() else ""
+        raise InputError(f"{folder} is not a model folder: it has no {INDEX}.{hint}")
+    index = read_stored(folder / INDEX, FORMAT)
+    with blaming_index(folder):
+        _check_files(folder, index["sha256"])
+    return index
+
+
+def _check_files(folder: Path, expected: Mapping[str, str]) -> None:
     problems = []
-    for name, checksum in checksums.items():
+    for name, checksum in expected.items():
         if not (folder / name).is_file():
             problems.append(f"{name} is missing")
-        elif _sha256(folder / name) != checksum:
+        elif sha256(folder / name) != checksum:
             problems.append(f"{name} does not match its checksum")
     refuse(f"The model in {folder} is damaged", problems)
 
@@ -152,8 +177,3 @@ def _write_tensors(tensors: Mapping[str, Tensor], path: Path) -> None:
     # Cloned, as safetensors refuses tensors that share memory.
     copies = {name: tensor.detach().cpu().contiguous().clone() for name, tensor in tensors.items()}
     path.write_bytes(save(copies))
-
-
-def _sha256(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()

@@ -10,6 +10,7 @@ import soundfile
 import torch
 from typer.testing import CliRunner
 
+from slurpfood import model_folder
 from slurpfood.audio import decode, load_audio
 from slurpfood.cli import app
 from slurpfood.encoders.wav2vec2 import Wav2Vec2Backbone
@@ -200,14 +201,100 @@ def test_a_failed_overwrite_leaves_the_earlier_model(trained, tmp_path, monkeypa
     assert Recogniser(folder).recognise(CLIPS[0]) != before
 
 
-def test_saving_never_deletes_other_files(trained, tmp_path):
-    model, folder = IntentModel.load(trained), shutil.copytree(trained, tmp_path / "model")
-    (folder / "notes.txt").write_text("mine")
-    with pytest.raises(InputError, match=r"notes\.txt"):
-        model.save(folder, "A card")
-    with pytest.raises(InputError, match="is not a model"):
-        model.save(tmp_path, "A card")
-    assert (folder / "notes.txt").read_text() == "mine"
+def changed_model(folder):
+    model = IntentModel.load(folder)
+    model.heads.scale.neg_()
+    return model
+
+
+def names_in(folder):
+    return {path.name for path in folder.iterdir()}
+
+
+def answer(folder):
+    return Recogniser(folder).recognise(CLIPS[0])
+
+
+@pytest.mark.parametrize("with_ledger", [True, False])
+def test_saving_keeps_all_that_it_did_not_write(trained, tmp_path, with_ledger):
+    hidden = None if with_ledger else shutil.ignore_patterns(".*")
+    folder = shutil.copytree(trained, tmp_path / "model", ignore=hidden)
+    (folder / ".git").mkdir()
+    mine = [".git/HEAD", "notes.txt", "README.md", "hyperparams.yaml", "backbone_0/LICENSE"]
+    for name in mine:
+        (folder / name).write_text(f"my {name}")
+    edited_index = (folder / "model.json").read_text() + "\n"
+    (folder / "model.json").write_text(edited_index)
+    for card in ("A second card", "A third card"):
+        changed_model(trained).save(folder, card)
+        assert [(folder / name).read_text() for name in mine] == [f"my {name}" for name in mine]
+        assert (folder / "README.new.md").read_text() == card
+    assert [path.read_text() for path in folder.glob("kept_*/*")] == [edited_index]
+    assert answer(folder) != answer(trained)
+
+
+def test_a_linked_folder_keeps_its_link_and_its_target_gets_the_model(trained, tmp_path):
+    target, link = shutil.copytree(trained, tmp_path / "target"), tmp_path / "link"
+    link.symlink_to(target)
+    changed_model(trained).save(link, "A newer card")
+    assert link.is_symlink()
+    assert answer(target) != answer(trained)
+    assert (target / "README.md").read_text() == "A newer card"
+    assert names_in(target) == names_in(trained)
+
+
+def test_a_model_can_be_saved_in_the_current_folder(trained, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / ".git").mkdir()
+    for _ in range(2):
+        IntentModel.load(trained).save(".", "A card")
+    assert answer(".") == answer(trained)
+
+
+def test_a_place_that_cannot_take_a_model_is_refused_before_the_recordings_are_read(tmp_path):
+    (tmp_path / "notes.txt").write_text("mine")
+    places = {"": r"is not a model(?s:.*)notes\.txt", "notes.txt/model": "is a file"}
+    for place, cause in places.items():
+        with pytest.raises(InputError, match=cause):
+            CliRunner().invoke(
+                app, ["enroll", "absent", str(tmp_path / place)], catch_exceptions=False
+            )
+    assert names_in(tmp_path) == {"notes.txt"}
+
+
+def test_a_kill_at_any_step_of_saving_leaves_a_whole_model(trained, tmp_path, monkeypatch):
+    folder, model = shutil.copytree(trained, tmp_path / "run" / "model"), changed_model(trained)
+    (folder / ".mine").write_text("mine")
+    moments, copying = [], []
+
+    def copied_first(change):
+        def step(*arguments, **options):
+            if not copying:
+                copying.append(True)
+                moments.append(shutil.copytree(folder.parent, tmp_path / str(len(moments))))
+                copying.clear()
+            return change(*arguments, **options)
+
+        return step
+
+    with monkeypatch.context() as patch:
+        for name in ("rename", "replace", "unlink", "rmdir", "link"):
+            patch.setattr(os, name, copied_first(getattr(os, name)))
+        model.save(folder, "A newer card")
+    old, new = answer(trained), answer(folder)
+    found = [answer(moment / "model") for moment in moments]
+    assert (set(found), found) == ({old, new}, sorted(found, key=new.__eq__))
+    for moment in moments:
+        model.save(moment / "model", "The newest card")
+        assert names_in(moment / "model") == names_in(folder)
+
+
+def test_a_model_with_a_file_missing_is_not_whole(trained, tmp_path):
+    folder = shutil.copytree(trained, tmp_path / "model")
+    assert model_folder.holds_model(folder)
+    (folder / "backbone_0" / "weights.safetensors").unlink()
+    assert not model_folder.holds_model(folder)
+    assert not model_folder.holds_model(tmp_path / "absent")
 
 
 def test_from_hparams_gives_the_same_answers(trained):

@@ -1,0 +1,157 @@
+"""The one rule for replacing output: a file is deleted only while it is exactly as we wrote it.
+
+A hidden ledger in the folder has the checksum of each file that we wrote. Any other file stays
+where it is or, if it is in the way, moves to `kept_1/`. The folder itself is never renamed, so it
+may be a link, a mount, a git repository or the current directory.
+"""
+
+import hashlib
+import logging
+import os
+import shutil
+import uuid
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from itertools import count
+from pathlib import Path
+
+from slurpfood_prep.errors import InputError
+from slurpfood_prep.files import UNFINISHED, read_json, require_folder, write_json
+
+logger = logging.getLogger(__name__)
+
+LEDGER = ".slurpfood-{}.json"
+
+Checksums = dict[str, str]  # by path within a folder
+
+
+class OwnFiles:
+    """The files in `folder` that make up one `product`, such as a model or a report.
+
+    `unrecorded` stands in for a missing ledger. It names the files of the earlier product, each
+    with its checksum, or with "" if nobody can tell whether it has been edited.
+    """
+
+    def __init__(
+        self, folder: Path, product: str, unrecorded: Mapping[str, str] | None = None
+    ) -> None:
+        self.folder, self._unrecorded = folder, dict(unrecorded or {})
+        self._ledger = LEDGER.format(product)
+        self._incoming = folder / f".incoming-{product}"
+        self._draft_prefix = f"{UNFINISHED}{product}-"
+
+    def were_written(self) -> bool:
+        return (self.whole() / self._ledger).exists()
+
+    def whole(self) -> Path:
+        """Where to read: the folder, unless a kill left the newest files waiting inside it."""
+        return self._incoming if self._incoming.is_dir() else self.folder
+
+    def check_writable(self) -> None:
+        """Refuse now what would make `rewritten` fail later."""
+        places = {self.folder, *((self.folder / name).parent for name in self._written())}
+        for place in sorted(map(Path.resolve, places)):
+            nearest = next(path for path in (place, *place.parents) if path.exists())
+            require_folder(nearest)
+            if not os.access(nearest, os.W_OK | os.X_OK):
+                raise InputError(f"{self.folder} cannot be written: {nearest} is read-only")
+
+    @contextmanager
+    def rewritten(self, editable: Collection[str] = ()) -> Iterator[Path]:
+        """Yield an empty draft folder, whose files replace ours if the block succeeds.
+
+        An edited file that is named in `editable` keeps its place, and ours is put beside it.
+        """
+        self.check_writable()
+        self.folder.resolve().mkdir(parents=True, exist_ok=True)
+        self._move_in()
+        for abandoned in self.folder.glob(f"{self._draft_prefix}*"):
+            self._discard(abandoned)
+        draft = self._new_draft_name()
+        draft.mkdir()
+        ledger = draft / self._ledger
+        ledger.touch()
+        try:
+            yield draft
+            written = self._written()
+            for name in editable:
+                self._spare_if_edited(name, draft, written)
+            ledger.unlink()  # fails if another command has discarded this draft meanwhile
+            write_json(written, ledger)
+            ledger.replace(self.folder / self._ledger)
+            write_json(checksums(draft), ledger)
+            draft.rename(self._incoming)  # from here on, the new files count
+        finally:
+            shutil.rmtree(draft, ignore_errors=True)
+        self._move_in()
+
+    def _written(self) -> Checksums:
+        with suppress(InputError):
+            if isinstance(ledger := read_json(self.folder / self._ledger), dict):
+                return ledger
+        return dict(self._unrecorded)
+
+    def _spare_if_edited(self, name: str, draft: Path, written: Checksums) -> None:
+        path, new = self.folder / name, draft / name
+        if os.path.lexists(path) and not _is_one_of(path, {*written.values(), sha256(new)}):
+            written.pop(name, None)
+            beside = new.rename(new.with_stem(f"{new.stem}.new"))
+            logger.info("%s may have been edited, so the new one is %s", path, beside.name)
+
+    def _move_in(self) -> None:
+        """Put the incoming files in place. They stay whole, so this can be cut off and redone."""
+        if not self._incoming.is_dir():
+            return
+        earlier, new = self._written(), read_json(self._incoming / self._ledger)
+        ours, root = {*earlier.values(), *new.values()}, self.folder.resolve()
+        # A ledger may have come with a stranger's model, and must not reach outside it.
+        outdated = [name for name in earlier if root in (root / name).resolve().parents]
+        parents = sorted({parent for name in new for parent in Path(name).parents})
+        kept = next(path for n in count(1) if not os.path.lexists(path := root / f"kept_{n}"))
+        for name in [*(str(p) for p in parents if not (root / p).is_dir()), *outdated, *new]:
+            if _is_one_of(root / name, ours):
+                (root / name).unlink()
+            elif os.path.lexists(root / name):
+                (kept / name).parent.mkdir(parents=True, exist_ok=True)
+                shutil.move(root / name, kept / name)
+        emptied = {parent for name in outdated for parent in Path(name).parents}.difference(parents)
+        for parent in sorted(emptied, reverse=True):
+            with suppress(OSError):  # it holds something else
+                (root / parent).rmdir()
+        if kept.exists():
+            logger.info("Files that may have been edited were in the way, and are now in %s", kept)
+        for name in [*new, self._ledger]:
+            self._place(name)
+        self._discard(self._incoming)
+
+    def _place(self, name: str) -> None:
+        source, target = self._incoming / name, self.folder / name
+        target.parent.mkdir(parents=True, exist_ok=True)
+        twin = self._incoming / self._new_draft_name().name
+        try:
+            twin.hardlink_to(source)
+        except OSError:  # FAT and some network drives have no links
+            shutil.copyfile(source, twin)
+        shutil.move(twin, target)
+
+    def _discard(self, folder: Path) -> None:
+        """Renamed first, so that nothing takes half of it for the whole."""
+        shutil.rmtree(folder.rename(self._new_draft_name()), ignore_errors=True)
+
+    def _new_draft_name(self) -> Path:
+        return self.folder / f"{self._draft_prefix}{uuid.uuid4().hex[:12]}"
+
+
+def checksums(folder: Path) -> Checksums:
+    """Of every file under a draft, but for its ledger."""
+    files = sorted(p for p in folder.rglob("*") if p.is_file() and not p.match(LEDGER.format("*")))
+    return {path.relative_to(folder).as_posix(): sha256(path) for path in files}
+
+
+def sha256(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def _is_one_of(path: Path, known: Collection[str]) -> bool:
+    return path.is_file() and not path.is_symlink() and sha256(path) in known
