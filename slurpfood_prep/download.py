@@ -3,20 +3,21 @@
 import hashlib
 import logging
 import shutil
-import tarfile
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 
-from filelock import FileLock, Timeout
-
+from slurpfood_prep.archives import unpack
 from slurpfood_prep.errors import InputError
 from slurpfood_prep.files import UNFINISHED
+from slurpfood_prep.locks import locked
+from slurpfood_prep.space import require_space
 
 logger = logging.getLogger(__name__)
 
 
-def fetch(url: str, path: Path, checksum: str) -> Path:
+def fetch(url: str, path: Path, checksum: str, *, quiet: bool = False) -> Path:
     """Download a file, unless it is there already.
 
     Parameters
@@ -25,11 +26,13 @@ def fetch(url: str, path: Path, checksum: str) -> Path:
         Where from and where to.
     checksum
         ``md5:<hex>``, ``sha256:<hex>`` or, for a file in a repository, ``git:<blob id>``.
+    quiet
+        Show no line and no bar, as suits one of many small files.
     """
     if not path.is_file():
         with _workspace(path) as workspace:
             if not path.is_file():
-                _download(url, workspace / path.name, checksum).replace(path)
+                _download(url, workspace, checksum, path, quiet=quiet).replace(path)
     return path
 
 
@@ -41,20 +44,23 @@ def fetch_archive(url: str, folder: Path, checksum: str) -> Path:
     """
     if has_files(folder):
         return folder
-    with _workspace(folder) as workspace:
-        if has_files(folder):
+    place = folder.resolve()  # it may be a link to a larger disk
+    with _workspace(place) as workspace:
+        if has_files(place):
             return folder
-        archive = folder.with_name(url.rsplit("/", 1)[-1])
-        if not (archive.is_file() and matches(archive, checksum)):
-            archive = _download(url, workspace / archive.name, checksum)
-        logger.info("Unpacking %s", archive.name)
         unpacked = workspace / "unpacked"
-        with tarfile.open(archive) as tar:
-            tar.extractall(unpacked, filter="data")
-        first, *others = unpacked.iterdir()
-        if folder.exists():
-            folder.rmdir()
-        (first if first.is_dir() and not others else unpacked).rename(folder)
+        shutil.rmtree(unpacked, ignore_errors=True)  # what a killed job left
+        archive = _archive(url, workspace, checksum, folder.with_name(url.rsplit("/", 1)[-1]))
+        require_space(place, archive.stat().st_size, f"what {archive.name} holds")
+        logger.info("Unpacking %s", archive.name)
+        try:
+            unpack(archive, unpacked)
+            first, *others = unpacked.iterdir()
+            if place.exists():
+                place.rmdir()
+            (first if first.is_dir() and not others else unpacked).rename(place)
+        finally:
+            shutil.rmtree(unpacked, ignore_errors=True)
     return folder
 
 
@@ -75,34 +81,40 @@ def has_files(folder: Path) -> bool:
 
 @contextmanager
 def _workspace(target: Path) -> Iterator[Path]:
-    """An empty folder beside `target`, which one job at a time may hold."""
+    """A folder beside `target` that one job at a time may hold. A failure leaves what arrived."""
     workspace = target.with_name(UNFINISHED + target.name)
-    lock = FileLock(target.with_name(f".{target.name}.lock"))
-    try:
-        target.parent.mkdir(parents=True, exist_ok=True)
-        lock.acquire(blocking=False)
-    except Timeout:
-        logger.info("Waiting for another job, which is fetching %s", target)
-        lock.acquire()
-    except OSError as error:
-        raise InputError(f"{target} is missing and cannot be written: {error.strerror}") from error
-    try:
-        shutil.rmtree(workspace, ignore_errors=True)  # what a killed job left
-        workspace.mkdir()
-        yield workspace
-    finally:
+    with locked(target.with_name(f".{target.name}.lock"), wait=True):
+        workspace.mkdir(exist_ok=True)
+        try:
+            yield workspace
+        except BaseException:
+            if not has_files(workspace):
+                workspace.rmdir()
+            raise
         shutil.rmtree(workspace, ignore_errors=True)
-        lock.release()
 
 
-def _download(url: str, path: Path, checksum: str) -> Path:
-    import pooch  # slow to import, and seldom needed
+def _archive(url: str, workspace: Path, checksum: str, by_hand: Path) -> Path:
+    if by_hand.is_file():
+        if matches(by_hand, checksum):
+            return by_hand
+        logger.warning("%s is not used, as it lacks the checksum %s", by_hand, checksum)
+    return _download(url, workspace, checksum, by_hand, copies=2)  # packed and unpacked
 
-    logger.info("Downloading %s", url)
+
+def _download(
+    url: str, workspace: Path, checksum: str, by_hand: Path, copies: int = 1, quiet: bool = False
+) -> Path:
+    from slurpfood_prep.transfer import TransferFailed, transfer  # requests is slow to import
+
+    path = workspace / by_hand.name
     try:
-        pooch.HTTPDownloader(progressbar=True, chunk_size=1 << 20)(url, str(path), None)
+        transfer(url, path, partial(matches, checksum=checksum), copies=copies, quiet=quiet)
+    except TransferFailed as error:
+        raise InputError(
+            f"{error}\nThe same command will go on from here. Or fetch it by hand, "
+            f"name it {by_hand.name} and put it in {by_hand.absolute().parent}"
+        ) from error
     except OSError as error:
-        raise InputError(f"{url}: the download failed: {error}") from error
-    if not matches(path, checksum):
-        raise InputError(f"{url}: the download lacks the checksum {checksum}, so it was discarded")
+        raise InputError(f"{path} cannot be written: {error.strerror}") from error
     return path

@@ -114,12 +114,7 @@ def fetch_allosaurus(cache_folder: str | Path) -> Path:
     folder = Path(cache_folder).expanduser() / "allosaurus" / "uni2005"
     if not has_files(folder):
         logger.info("Fetching Allosaurus's universal phone model (41 MB)")
-    try:
-        return fetch_archive(URL, folder, CHECKSUM)
-    except InputError as error:
-        raise InputError(
-            f"{error}\nDownload that file on another machine and put it in {folder.parent}"
-        ) from error
+    return fetch_archive(URL, folder, CHECKSUM)
 
 
 def _require_package() -> None:

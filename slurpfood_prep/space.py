@@ -1,0 +1,16 @@
+"""Whether a disk has room for a job, asked before the job starts."""
+
+import shutil
+from pathlib import Path
+
+from slurpfood_prep.errors import InputError
+
+
+def require_space(folder: Path, needed_bytes: float, what: str) -> None:
+    """Refuse unless the disk that holds `folder`, or will, has room for `what`."""
+    disk = shutil.disk_usage(next(filter(Path.exists, [folder, *folder.absolute().parents])))
+    if disk.total and disk.free < needed_bytes:  # some network mounts report no size
+        raise InputError(
+            f"{folder} needs {needed_bytes / 1e9:.3g} GB for {what}, but its disk has "
+            f"{disk.free / 1e9:.3g} GB free. Make room, or choose a folder on another disk."
+        )
