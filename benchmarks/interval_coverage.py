@@ -80,14 +80,32 @@ def difference_trial(
     return first - second, difference_interval(systems[0], systems[1], rows)
 
 
-def k_shot_trial(random: Generator, accuracy: float, speakers: int) -> tuple[float, Estimate]:
-    speaker = np.repeat(np.arange(speakers), 70)
+def rare_difference_trial(random: Generator, share: float) -> tuple[float, Estimate]:
+    """On 80 sentences, one system mends a small share of the other's answers."""
+    ease = random.random(80)
+    return share, difference_interval(ease < 0.7 + share, ease < 0.7, np.arange(80))
+
+
+def k_shot_answers(random: Generator, accuracy: float, ease: np.ndarray) -> np.ndarray:
+    """Ten draws' right answers, as [draws, clips], from the ease of each clip's speaker."""
     margin = (
-        np.sqrt(SPEAKER_SHARE) * random.normal(size=speakers)[speaker]
+        np.sqrt(SPEAKER_SHARE) * ease
         + np.sqrt(0.02) * random.normal(size=(10, 1))  # the draw of training recordings
-        + np.sqrt(0.98 - SPEAKER_SHARE) * random.normal(size=(10, len(speaker)))
+        + np.sqrt(0.98 - SPEAKER_SHARE) * random.normal(size=(10, len(ease)))
     )
-    return accuracy, accuracy_interval(ndtri(accuracy) + margin > 0, speaker)
+    return ndtri(accuracy) + margin > 0
+
+
+def k_shot_trial(
+    random: Generator, accuracy: float, speakers: int, rival: float | None = None
+) -> tuple[float, Estimate]:
+    speaker = np.repeat(np.arange(speakers), 70)
+    ease = random.normal(size=speakers)[speaker]
+    correct = k_shot_answers(random, accuracy, ease)
+    if rival is None:
+        return accuracy, accuracy_interval(correct, speaker, distinct_rows=True)
+    rivals = k_shot_answers(random, rival, ease)
+    return accuracy - rival, difference_interval(correct, rivals, speaker, distinct_rows=True)
 
 
 TRIALS: dict[str, Trial] = {
@@ -98,12 +116,16 @@ TRIALS: dict[str, Trial] = {
     "Gap of 30 points, two seeds": partial(difference_trial, first=0.85, second=0.55, seeds=2),
     "Equal systems, two seeds": partial(difference_trial, first=0.55, second=0.55, seeds=2),
     "Equal systems, five seeds": partial(difference_trial, first=0.55, second=0.55, seeds=5),
+    "80 rows, 2 points apart": partial(rare_difference_trial, share=0.02),
+    "80 rows, 5 points apart": partial(rare_difference_trial, share=0.05),
     "Pairs, two seeds": partial(accuracy_trial, accuracy=0.85, seeds=2, test_set=pairs),
     "Pairs, equal systems": partial(
         difference_trial, first=0.85, second=0.85, seeds=2, test_set=pairs
     ),
     "k-shot, four test speakers": partial(k_shot_trial, accuracy=0.8, speakers=4),
     "k-shot, ten test speakers": partial(k_shot_trial, accuracy=0.8, speakers=10),
+    "k-shot, accuracy of 99.5%": partial(k_shot_trial, accuracy=0.995, speakers=4),
+    "k-shot, 10 points apart": partial(k_shot_trial, accuracy=0.8, speakers=4, rival=0.7),
     "For contrast: resampling rows": partial(
         accuracy_trial, accuracy=0.55, seeds=1, clustered=False
     ),

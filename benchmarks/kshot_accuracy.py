@@ -20,8 +20,8 @@ from slurpfood.encoders.wav2vec2 import Wav2Vec2Backbone
 from slurpfood.kshot.classifier import Classifier
 from slurpfood.kshot.draws import Draw, Subsets, recordings_of, shuffled, split_speakers, why_empty
 from slurpfood.kshot.enrolment import default_classifier
-from slurpfood.kshot.interval import speaker_interval
 from slurpfood.paths import user_cache
+from slurpfood.statistics import accuracy_interval
 from slurpfood_prep.recordings import read_folder
 from slurpfood_prep.slurp import read_slurp
 
@@ -74,7 +74,7 @@ def measure(
         classifier.encode(pd.concat([drawn, test]))
         classifier.fit(drawn, SEED)
         correct.append(classifier.predict(test) == test["intent"].to_numpy())
-    mean, low, high = speaker_interval(correct, test["speaker"])
+    mean, low, high = accuracy_interval(correct, test["speaker"], distinct_rows=True)
     return f"S={speakers}, k={shots}: {100 * mean:.1f} ({100 * low:.0f} to {100 * high:.0f})"
 
 

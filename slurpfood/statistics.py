@@ -2,14 +2,16 @@
 
 Every function takes `values` as [rows], or as [seeds, rows] when several runs answered the same
 rows, and `groups` as one name a row (a sentence, a speaker), or two for a pair of recordings.
-The bootstrap resamples the groups; the spread between seeds is added to what it finds.
+The jackknife leaves out each group in turn; the spread between seeds is added to what it finds.
+
+The rows of a group may be mere copies, so they never prove more than one of them would. With
+`distinct_rows` they are known to be separate trials, as a speaker's recordings are.
 """
 
 from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from functools import lru_cache
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -18,7 +20,7 @@ if TYPE_CHECKING:
     import pandas as pd
     from numpy.typing import ArrayLike
 
-RESAMPLES = 1000
+NO_ANSWER = ""  # the prediction for a recording that could not be heard
 NORMAL_QUANTILE = 1.959964
 ROUNDING_NOISE = 1e-14
 
@@ -67,124 +69,166 @@ def sentences_of(manifest: pd.DataFrame) -> np.ndarray:
 def macro_f1(labels: ArrayLike, predictions: ArrayLike) -> float:
     """The mean F1 of the classes that are either true or predicted, as in scikit-learn.
 
+    No answer is a miss, and no class of its own.
+
     >>> round(macro_f1(["on", "on", "off"], ["on", "off", "off"]), 3)
     0.667
     """
-    both = numbered(np.stack([np.asarray(labels), np.asarray(predictions)]))
+    names = np.stack([np.asarray(labels), np.asarray(predictions)])
+    both = numbered(names)
     occurrences = np.bincount(both.ravel())
     hits = np.bincount(both[0][both[0] == both[1]], minlength=len(occurrences))
-    return float(np.mean(2 * hits / occurrences))
+    classes = np.union1d(both[0], both[1][names[1].astype(object) != NO_ANSWER])
+    return float(np.mean(2 * hits[classes] / occurrences[classes]))
 
 
-def accuracy_interval(correct: ArrayLike, groups: ArrayLike) -> Estimate:
+def accuracy_interval(
+    correct: ArrayLike, groups: ArrayLike, *, distinct_rows: bool = False
+) -> Estimate:
     """The share of true values, in Wilson's interval for the sample's effective size.
 
     >>> [round(x, 2) for x in accuracy_interval([True] * 20, groups=list(range(10)) * 2)]
     [1.0, 0.72, 1.0]
+    >>> round(accuracy_interval([True] * 280, list("abcd") * 70, distinct_rows=True).low, 2)
+    0.97
     """
-    bootstrap = _Bootstrap(groups)
-    share, variance, quantile = bootstrap.measure([correct])
-    if bootstrap.group_count < 2:
+    jackknife = _Jackknife(groups, distinct_rows)
+    share, variance, quantile = jackknife.measure([correct])
+    if jackknife.group_count < 2:
         return Estimate(share, 0.0, 1.0)
-    if variance > 0:
-        size = share * (1 - share) / variance
-    else:  # groups that all agree prove no more than one recording of each would
-        size, quantile = bootstrap.group_count, NORMAL_QUANTILE
+    size = share * (1 - share) / variance if variance else jackknife.trials
     centre = (share * size + quantile**2 / 2) / (size + quantile**2)
     margin = quantile * math.sqrt(share * (1 - share) * size + quantile**2 / 4)
     margin /= size + quantile**2
-    low, high = max(centre - margin, 0.0), min(centre + margin, 1.0)
-    return Estimate(share, min(low, share), max(high, share))
+    # A sample can always have missed a few groups that would go wholly the other way.
+    missed = jackknife.missable_share()
+    low = min(centre - margin, share * (1 - missed))
+    high = max(centre + margin, share + (1 - share) * missed)
+    return Estimate(share, max(low, 0.0), min(high, 1.0))
 
 
 def mean_interval(values: ArrayLike, groups: ArrayLike) -> Estimate:
-    """The mean of any values. With a single group, the interval is unbounded."""
-    return sum_interval([values], groups)
+    """The mean of shares, or of any values."""
+    return sum_interval([values], groups, limits=(0, 1))
 
 
-def difference_interval(first: ArrayLike, second: ArrayLike, groups: ArrayLike) -> Estimate:
-    """How far `first` is above `second`: two systems on the same rows, each with its seeds."""
-    return sum_interval([first, -np.asarray(second, float)], groups)
+def difference_interval(
+    first: ArrayLike, second: ArrayLike, groups: ArrayLike, *, distinct_rows: bool = False
+) -> Estimate:
+    """How far `first` is above `second`: two systems on the same rows, each with its seeds.
+
+    >>> [round(x, 3) for x in difference_interval([True] * 80, [True] * 80, range(80))]
+    [0.0, -0.034, 0.034]
+    """
+    return sum_interval([first, -np.asarray(second, float)], groups, distinct_rows=distinct_rows)
 
 
-def sum_interval(terms: Sequence[ArrayLike], groups: ArrayLike) -> Estimate:
-    """The sum of several means over the same rows, each term from runs of its own."""
-    bootstrap = _Bootstrap(groups)
-    total, variance, quantile = bootstrap.measure(terms)
-    margin = quantile * math.sqrt(variance) if bootstrap.group_count > 1 else math.inf
-    return Estimate(total, total - margin, total + margin)
+def sum_interval(
+    terms: Sequence[ArrayLike],
+    groups: ArrayLike,
+    *,
+    limits: tuple[float, float] = (-1, 1),
+    distinct_rows: bool = False,
+) -> Estimate:
+    """The sum of several means over the same rows, each term from runs of its own.
+
+    Rows that agree show no spread, though others might. So one trial is imagined at each of the
+    `limits` of a row's sum (Bonett and Price 2012). Values beyond the limits are taken to have
+    none, and their interval is unbounded if they show no spread.
+    """
+    jackknife = _Jackknife(groups, distinct_rows)
+    total, variance, quantile = jackknife.measure(terms)
+    rows, (lowest, highest) = _row_sums(terms), limits
+    if rows.min() < lowest - ROUNDING_NOISE or rows.max() > highest + ROUNDING_NOISE:
+        margin = quantile * math.sqrt(variance) if variance else math.inf
+        return Estimate(total, total - margin, total + margin)
+    trials = jackknife.trials
+    centre = (trials * total + lowest + highest) / (trials + 2)
+    squares = trials**2 * variance + trials * (total - centre) ** 2
+    squares += (lowest - centre) ** 2 + (highest - centre) ** 2
+    margin = quantile * math.sqrt(squares) / (trials + 2)
+    low, high = max(centre - margin, lowest), min(centre + margin, highest)
+    return Estimate(total, float(min(low, total)), float(max(high, total)))
 
 
-class _Bootstrap:
-    """Resamples of the groups. A pair counts as often as the product of its members' draws."""
+class _Jackknife:
+    """How far a mean moves when each group is left out. A pair leaves with either member."""
 
-    def __init__(self, groups: ArrayLike) -> None:
+    def __init__(self, groups: ArrayLike, distinct_rows: bool) -> None:
         members = numbered(np.asarray(groups))
         members = members.reshape(len(members), -1)
-        self.group_count = int(members.max()) + 1
+        self.group_count, self._distinct_rows = int(members.max()) + 1, distinct_rows
+        self.trials = len(members) if distinct_rows else self.group_count
         # A few large groups carry most of the variance, and leave it less well known.
         influence = np.bincount(members.ravel()).astype(float) ** 2
         self._freedom = max(influence.sum() ** 2 / (influence**2).sum() - 1, 1)
-        # A cell is all the rows with the same members: they are drawn together.
-        cells, self._cell_of_row, self._sizes = np.unique(
+        # A cell is all the rows with the same members: they leave together.
+        cells, self._cell_of_row, sizes = np.unique(
             members.min(axis=1) * self.group_count + members.max(axis=1),
             return_inverse=True,
             return_counts=True,
         )
-        first, second = np.divmod(cells, self.group_count)
-        self._is_pair = first != second
-        self._weights = _draws(self.group_count)
-        if self._is_pair.any():
-            partners = self._weights[second]
-            partners[~self._is_pair] = 1
-            self._weights = np.multiply(partners, self._weights[first], out=partners)
+        self._first, self._second = np.divmod(cells, self.group_count)
+        self._is_pair = self._first != self._second
+        self._rows_left = np.maximum(len(members) - self._by_group(sizes), 1)
 
     def measure(self, terms: Sequence[ArrayLike]) -> tuple[float, float, float]:
         """The sum of the terms' means, its variance, and Student's quantile for that variance."""
-        from scipy.special import stdtrit  # slow to import
-
-        by_seed = [np.atleast_2d(np.asarray(term, float)) for term in terms]
-        rows = np.sum([term.mean(axis=0) for term in by_seed], axis=0)
+        rows = _row_sums(terms)
         if self.group_count < 2:
             return float(rows.mean()), math.inf, math.inf
-        variance = float(self._variances(rows[None])[0])
+        variance = self._variance(rows)
         doubt = variance**2 / self._freedom  # Satterthwaite's denominator
-        for term in by_seed:
+        for term in map(_by_seed, terms):
             if (seeds := len(term)) > 1:
                 between = term.mean(axis=1).var(ddof=1) / seeds
-                # Seeds also disagree row by row, and resampling has counted that already.
-                counted = self._variances(term - term.mean(axis=0)).mean() / (seeds - 1)
+                # Seeds also disagree row by row, and the jackknife has counted that already.
+                counted = np.mean(list(map(self._variance, term - term.mean(axis=0)))) / (seeds - 1)
                 added = max(float(between - counted), 0.0)
                 variance += added
                 # With two seeds, added**2 covers too seldom and between**2 too often.
                 doubt += added * between / (seeds - 1)
         if variance <= ROUNDING_NOISE * np.mean(rows**2):
-            return float(rows.mean()), 0.0, NORMAL_QUANTILE
-        return float(rows.mean()), variance, float(stdtrit(max(variance**2 / doubt, 1), 0.975))
+            variance, quantile = 0.0, NORMAL_QUANTILE
+        else:
+            quantile = _student(variance**2 / doubt)
+        # A few groups can be alike by chance, which makes them no surer than their rows.
+        by_row = float(rows.var()) / len(rows) if self._distinct_rows and np.ptp(rows) else 0.0
+        if NORMAL_QUANTILE**2 * by_row > quantile**2 * variance:
+            variance, quantile = by_row, NORMAL_QUANTILE
+        return float(rows.mean()), variance, quantile
 
-    def _variances(self, series: np.ndarray) -> np.ndarray:
-        """The variance over resamples of the mean of each of [series, rows]."""
-        totals = np.stack([np.bincount(self._cell_of_row, one - one.mean()) for one in series])
-        shares = np.vstack([totals, self._sizes]) / self._sizes.sum()
-        resampled = shares.astype(np.float32) @ self._weights
-        resampled = resampled[:, resampled[-1] > 0].astype(float)
-        variances = (resampled[:-1] / resampled[-1]).var(axis=1)
-        # Products of draws count a pair's own noise three times (Owen 2007); once is right.
-        own_noise = (shares[:-1, self._is_pair] ** 2).sum(axis=1)
-        variances = np.maximum(variances - 2 * own_noise, own_noise)
-        return variances * self.group_count / (self.group_count - 1)
+    def missable_share(self) -> float:
+        """Wilson's bound on the share of trials with an outcome that none of these had."""
+        quantile = _student(self._freedom) if self._distinct_rows else NORMAL_QUANTILE
+        return quantile**2 / (self.trials + quantile**2)
+
+    def _variance(self, rows: np.ndarray) -> float:
+        totals = np.bincount(self._cell_of_row, rows - rows.mean())
+        moves = self._by_group(totals) / self._rows_left
+        variance = (moves**2).sum() * (self.group_count - 1) / self.group_count
+        # A pair's own noise has been counted with each of its members, and once is right.
+        own_noise = ((totals[self._is_pair] / len(rows)) ** 2).sum()
+        return float(max(variance - own_noise, own_noise))
+
+    def _by_group(self, of_cells: np.ndarray) -> np.ndarray:
+        """The sum over the cells that each group is a member of."""
+        as_first = np.bincount(self._first, of_cells, self.group_count)
+        return as_first + np.bincount(self._second, of_cells * self._is_pair, self.group_count)
 
 
-@lru_cache(maxsize=16)
-def _draws(group_count: int) -> np.ndarray:
-    """How often each group is drawn in each resample, as [groups, resamples]."""
-    random = np.random.default_rng(0)
-    draws = np.empty((RESAMPLES, group_count), np.float32)
-    for block in np.split(draws, 10):  # in blocks, to keep the 64-bit scratch arrays small
-        picks = random.integers(0, group_count, block.shape)
-        picks += group_count * np.arange(len(block))[:, None]
-        block[:] = np.bincount(picks.ravel(), minlength=block.size).reshape(block.shape)
-    return np.ascontiguousarray(draws.T)
+def _by_seed(term: ArrayLike) -> np.ndarray:
+    return np.atleast_2d(np.asarray(term, float))
+
+
+def _row_sums(terms: Sequence[ArrayLike]) -> np.ndarray:
+    return np.sum([_by_seed(term).mean(axis=0) for term in terms], axis=0)
+
+
+def _student(freedom: float) -> float:
+    from scipy.special import stdtrit  # slow to import
+
+    return float(stdtrit(max(freedom, 1), 0.975))
 
 
 def numbered(names: np.ndarray) -> np.ndarray:

@@ -1,6 +1,7 @@
 import runpy
 import subprocess
 import sys
+import tracemalloc
 
 import numpy as np
 import pandas as pd
@@ -101,6 +102,54 @@ def test_pairing_finds_a_gain_that_separate_intervals_would_hide():
     assert difference_interval(better, worse, sentences).low > 0
 
 
+@given(st.integers(2, 300), st.booleans(), st.booleans(), st.integers(1, 3), st.booleans())
+def test_systems_that_agree_or_differ_alike_on_every_row_leave_doubt(
+    rows, first, second, seeds, distinct
+):
+    answers = np.full((seeds, rows), first), np.full((seeds, rows), second)
+    found = difference_interval(*answers, np.arange(rows) % 80, distinct_rows=distinct)
+    assert -1 <= found.low <= found.value <= found.high <= 1
+    assert width(found) > 3 / (rows + 4)
+
+
+def test_values_with_no_spread_leave_doubt():
+    assert 0.01 < width(mean_interval([0.25] * 80, range(80))) < 0.1
+    assert mean_interval([5.0] * 80, range(80)) == (5, -np.inf, np.inf)
+
+
+def test_copies_do_not_narrow_a_difference_but_a_speakers_recordings_do():
+    same, groups = np.ones(280), np.arange(280) % 4
+    once = difference_interval(same[:4], same[:4], groups[:4])
+    assert difference_interval(same, same, groups) == pytest.approx(once)
+    assert 0.005 < difference_interval(same, same, groups, distinct_rows=True).high < 0.03
+
+
+@given(st.integers(2, 6), st.integers(1, 80), st.integers(1, 3), st.booleans())
+def test_no_errors_never_look_worse_than_one(groups, clips, draws, distinct):
+    names, correct = np.repeat(range(groups), clips), np.ones((draws, groups * clips), bool)
+    perfect = accuracy_interval(correct, names, distinct_rows=distinct)
+    for missed in (np.s_[0, 0], np.s_[:, 0]):
+        correct[missed] = False
+        assert accuracy_interval(correct, names, distinct_rows=distinct).low <= perfect.low
+    assert perfect.low < perfect.high == 1
+
+
+def test_no_answer_is_wrong_and_is_no_class():
+    table = table_of([(0, 0, "on", "on"), (1, 1, "on", ""), (2, 2, "off", "off")], ["wav"])
+    assert scored(table)["accuracy"] == pytest.approx(2 / 3)
+    assert scored(table)["macro_f1"] == pytest.approx((2 / 3 + 1) / 2)
+
+
+def test_an_interval_takes_little_memory_for_each_sentence():
+    correct = np.arange(20_000) % 3 > 0
+    accuracy_interval(correct[:9], range(9))  # imports SciPy
+    tracemalloc.start()
+    accuracy_interval(correct, np.arange(len(correct)))
+    _, peak = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert peak < 500 * len(correct)
+
+
 def test_one_group_proves_nothing():
     assert accuracy_interval([True, True], ["a", "a"]) == (1, 0, 1)
     assert mean_interval([1.0, 3.0], ["a", "a"]) == (2, -np.inf, np.inf)
@@ -110,6 +159,7 @@ def test_intervals_cover_the_truth_where_resampling_rows_does_not():
     simulation = runpy.run_path(str(ROOT / "benchmarks" / "interval_coverage.py"))
     coverage, trials = simulation["coverage"], simulation["TRIALS"]
     assert 0.93 <= coverage(trials["Gap of 30 points, two seeds"], 1000) <= 0.97
+    assert coverage(trials["80 rows, 2 points apart"], 200) >= 0.93
     assert coverage(trials["For contrast: resampling rows"], 100) < 0.8
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import pandas as pd
 
 from slurpfood.kshot.inspection import Remarks
-from slurpfood.kshot.interval import speaker_interval
+from slurpfood.statistics import accuracy_interval
 
 MOST_CONFUSIONS = 10
 GOOD_ENOUGH = 0.98
@@ -57,7 +57,7 @@ class Advice:
                 "recorded the same commands."
             ]
         right = self._right()
-        accuracy, low, high = speaker_interval(right, self.trials["speaker"])
+        accuracy, low, high = accuracy_interval(right, self.trials["speaker"], distinct_rows=True)
         accepted = right & (self.trials["closeness"] >= self.threshold)
         lines = [
             f"Accuracy on a new speaker: {accuracy:.1%} (95% interval {low:.0%} to {high:.0%}), "

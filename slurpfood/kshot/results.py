@@ -11,10 +11,11 @@ from slurpfood.experiment import Experiment
 from slurpfood.kshot.draws import Draw
 from slurpfood.kshot.grid import Grid, Hits
 from slurpfood.kshot.heat_map import draw_heat_map
-from slurpfood.kshot.interval import speaker_interval
 from slurpfood.paths import RESULTS
+from slurpfood.statistics import accuracy_interval
 from slurpfood.training.provenance import provenance
-from slurpfood_prep.files import atomic_file, write_json
+from slurpfood_prep.files import write_json
+from slurpfood_prep.own_files import OwnFiles
 from slurpfood_prep.tables import write_table
 
 logger = logging.getLogger(__name__)
@@ -30,13 +31,12 @@ def write_results(folder: Path, experiment: Experiment, grid: Grid, hits: Hits) 
         corpus_name = Path(str(settings["data_folder"])).resolve().name
     clips = grid.subsets.test.groupby("speaker").size().to_dict()
     cells = [_cell(*cell, grid, hits, clips) for cell in grid.reasons]
-    write_table(_speakers_table(hits, clips), folder / "speaker_accuracy.csv")
-
     table = _markdown(cells, grid.repeats)
-    with atomic_file(folder / "table.md") as draft:
-        draft.write_text(table, "utf-8")
-    with atomic_file(folder / "heat_map.png") as draft:
-        draw_heat_map(cells, f"{corpus_name}: {settings['encoder']}").savefig(draft)
+    with OwnFiles(folder, "tables").rewritten() as draft:
+        write_table(_speakers_table(hits, clips), draft / "speaker_accuracy.csv")
+        (draft / "table.md").write_text(table, "utf-8")
+        heat_map = draw_heat_map(cells, f"{corpus_name}: {settings['encoder']}")
+        heat_map.savefig(draft / "heat_map.png")
 
     corpus = {"name": corpus_name, "intents": sorted(set(grid.subsets.train["intent"]))}
     for name, rows in grid.subsets._asdict().items():
@@ -59,7 +59,8 @@ def _cell(speakers: int, shots: int, grid: Grid, hits: Hits, clips: dict[str, in
             for counts in (hits[Draw(speakers, shots, repeat)] for repeat in range(grid.repeats))
         ]
     )
-    mean, low, high = speaker_interval(correct, np.repeat(list(clips), list(clips.values())))
+    speaker_of_clip = np.repeat(list(clips), list(clips.values()))
+    mean, low, high = accuracy_interval(correct, speaker_of_clip, distinct_rows=True)
     best = float(correct.mean(axis=1).max())
     return cell | {"accuracy": mean, "ci95": [low, high], "best": best, "repeats": grid.repeats}
 

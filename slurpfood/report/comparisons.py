@@ -102,7 +102,7 @@ class Comparison:
         if not (terms and baseline_terms):
             return None
         terms += [-term for term in baseline_terms]
-        return statistics.sum_interval(terms, self.shifted.sentences)
+        return statistics.sum_interval(terms, self.shifted.sentences, limits=(-2, 2))
 
     def _gap_terms(self, system: str) -> list[np.ndarray]:
         if not self.control or any(system not in one.correct for one in self.conditions):

@@ -5,10 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from slurpfood.kshot.interval import speaker_interval
 from slurpfood.report.runs import Run, grouped
 from slurpfood.report.table import Cell, Table
-from slurpfood.statistics import Estimate, difference_interval
+from slurpfood.statistics import Estimate, accuracy_interval, difference_interval
 
 AXES = "S speakers with k recordings of each intent."
 INTERVALS = "with 95% intervals over test speakers and draws."
@@ -39,13 +38,18 @@ def _grids_of(runs: list[Run]) -> Grids:
 
     tables = []
     for system, cells in answers.items():
-        accuracies = {cell: speaker_interval(correct, speakers) for cell, correct in cells.items()}
+        accuracies = {
+            cell: accuracy_interval(correct, speakers, distinct_rows=True)
+            for cell, correct in cells.items()
+        }
         note = f"{AXES} Mean accuracy in percent, {INTERVALS}"
         tables.append(Table(f"{title}: {system}", *_grid(accuracies), note, "shares"))
     (baseline, baseline_cells), *others = answers.items()
     for system, cells in others:
         differences = {
-            cell: _difference(cells[cell], baseline_cells[cell], speakers)
+            cell: difference_interval(
+                cells[cell], baseline_cells[cell], speakers, distinct_rows=True
+            )
             for cell in cells.keys() & baseline_cells.keys()
         }
         if differences:
@@ -67,13 +71,6 @@ def _answers_by_cell(seeds: list[Run]) -> tuple[dict[GridCell, np.ndarray], np.n
     counts = draws.pivot_table("correct", ["speakers", "shots", "seed", "repeat"], "test_speaker")
     cells = counts.groupby(["speakers", "shots"])
     return {cell: position < rows.to_numpy()[:, speakers] for cell, rows in cells}, speakers
-
-
-def _difference(first: np.ndarray, second: np.ndarray, speakers: np.ndarray) -> Estimate:
-    """A few speakers can gain alike by chance, so it is never surer than their recordings allow."""
-    by_speaker = difference_interval(first, second, speakers)
-    by_recording = difference_interval(first, second, np.arange(len(speakers)))
-    return min(by_speaker, by_recording, key=lambda estimate: estimate.low)
 
 
 def _grid(cells: dict[GridCell, Estimate]) -> tuple[list[str], list[list[Cell]]]:
