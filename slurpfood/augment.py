@@ -7,14 +7,14 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
-import soundfile
 from scipy import fft, signal
 
 from slurpfood.audio import MAX_SECONDS, SAMPLE_RATE, as_clip, decode, load_audio
-from slurpfood.cache import content_digest
+from slurpfood_prep.digest import content_digest
 from slurpfood_prep.errors import InputError, refuse
-from slurpfood_prep.headers import duration, open_audio
+from slurpfood_prep.headers import extent
 from slurpfood_prep.recordings import audio_files
+from slurpfood_prep.stretches import Stretch
 
 VERSION = 1  # part of the cache key: raise it if a view's samples change
 SIMULATED_ROOMS = 200
@@ -121,14 +121,12 @@ def _recordings(folder: str | Path | None, are_rooms: bool = False) -> tuple[Pat
 
 def _excerpt(path: Path, samples: int, draw: np.random.Generator) -> np.ndarray:
     """A short recording whole, or a stretch of a long one."""
-    if duration(path) <= MAX_SECONDS:
+    _, length, rate = extent(Stretch(str(path)))
+    if length <= MAX_SECONDS * rate:
         return load_audio(path)
-    with open_audio(path) as source:
-        if not isinstance(source, soundfile.SoundFile):
-            raise InputError(f"{path}: noise over {MAX_SECONDS} s long must be WAV, FLAC or Ogg")
-        frames = math.ceil(samples * source.samplerate / SAMPLE_RATE)
-        source.seek(draw.integers(source.frames - frames + 1))
-        return as_clip(source.read(frames), source.samplerate)
+    frames = math.ceil(samples * rate / SAMPLE_RATE)
+    start = int(draw.integers(length - frames + 1))
+    return load_audio(str(Stretch(str(path), "samples", start, start + frames)))
 
 
 @functools.cache

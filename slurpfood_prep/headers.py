@@ -2,58 +2,86 @@
 
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any, BinaryIO, TypeAlias
+from typing import Any, NamedTuple
 
 import av
 import soundfile
 from av.container import InputContainer
 
+from slurpfood_prep.containers import Part, parts_of
+from slurpfood_prep.digest import once_per_file
 from slurpfood_prep.errors import InputError
+from slurpfood_prep.stretches import Stretch
 
 MIN_SECONDS = 0.025  # one frame of a speech model
 MAX_SECONDS = 60
+PADDING_SECONDS = 0.5  # by which codecs and annotators may miss a recording's end
 
 # FFmpeg also plays lists (HLS, concat, DASH) that name other files and hosts. None is here.
-CONTAINERS = "aac,aiff,amr,asf,au,caf,flac,matroska,mov,mp3,nistsphere,ogg,w64,wav,wv"
-# Without a length in the header, FFmpeg guesses one from the first frames' bit rate.
-GUESSED_LENGTH = {"aac", "amr", "asf", "mp3"}
+CONTAINERS = (
+    "aac,ac3,aiff,amr,ape,asf,au,avi,caf,dts,dv,eac3,flac,flv,loas,matroska,mov,mp3,mpc,mpc8,mpeg,"
+    "mpegts,mxf,nistsphere,nut,ogg,rm,tta,voc,w64,wav,wtv,wv"
+)
+# For the rest FFmpeg guesses a length, or `parts_of` has a better one.
+STATE_THEIR_LENGTH = {"ape", "au", "flac", "flv", "matroska", "mov", "nistsphere", "tta", "wv"}
+BARE_STREAMS = {"aac", "mp3"}  # have no index, so FFmpeg would seek by reading from the start
 # Before version 19, PyAV must be told to accept tags that are not UTF-8.
 ANY_TAGS: dict[str, Any] = (
     {"metadata_errors": "ignore"} if int(av.__version__.split(".")[0]) < 19 else {}
 )
-
-MOST_CHUNKS = 32
-CAF_HEADER_BYTES = 8
-RIFF_HEADER_BYTES = 12
-RIFF_SIZE_UNKNOWN = 0x7FFF0000  # recorders that write to a pipe put a size of 2 GB or more
-RIFF_SLACK_BYTES = 64  # some count the header as audio
+FOR_LIBSNDFILE = (b"RIFF", b"RIFX", b"RF64", b"fLaC", b"OggS")
+FOR_LIBSNDFILE_IF_PCM = (b"FORM", b"caff", b"riff")
 FRAMES_UNKNOWN = 2**63 - 1
-OGG_HEADER_BYTES = 27
-OGG_LARGEST_PAGE_BYTES = 65307
+LONGEST_PACKET_SECONDS = 1  # a longer step in the times is a recorder's pause, and holds no sound
+LANDMARK_SECONDS = 2
 
-Source: TypeAlias = soundfile.SoundFile | InputContainer
+
+class Track(NamedTuple):
+    """The sound in one part of a file.
+
+    Attributes
+    ----------
+    format
+        FFmpeg's name for the container, if FFmpeg reads it.
+    origin
+        The time that FFmpeg gives the first sample, which need not be 0.
+    landmarks
+        For a bare stream, the time and the place in bytes of a packet every few seconds.
+    """
+
+    part: Part
+    seconds: float
+    rate: int
+    format: str | None = None
+    origin: float = 0
+    landmarks: tuple[tuple[float, int], ...] = ()
 
 
 def duration(path: str | Path) -> float:
-    """The length of a recording in seconds, without decoding it.
+    """The length of a recording, or of a stretch of one, in seconds, without decoding it.
 
     Raises
     ------
     InputError
         If the file is missing, empty or not audio, or if its header shows that it is cut off.
     """
-    with open_audio(path) as source:
-        stated = stated_seconds(source)
-        if stated is not None:
-            return stated
-        assert isinstance(source, InputContainer)
-        packets = source.demux(audio=0)
-        seconds = sum(p.duration * p.time_base for p in packets if p.duration and p.time_base)
-    if not seconds:
-        raise no_audio(path)
-    return float(seconds)
+    start, stop, rate = extent(Stretch.of(path))
+    return (stop - start) / rate
+
+
+def extent(stretch: Stretch) -> tuple[int, int, int]:
+    """The sample that starts a stretch, the one after its last, and their rate."""
+    tracks = tracks_of(stretch.file)
+    seconds, rate = sum(track.seconds for track in tracks), tracks[0].rate
+    length, (start, stop) = round(seconds * rate), stretch.in_samples(rate)
+    stop = length if stop is None else stop
+    if stretch.unit and (start >= length or stop > length + PADDING_SECONDS * rate):
+        raise InputError(
+            f"{stretch}: the file ends earlier, at {seconds:.2f} s or {length} samples"
+        )
+    return start, max(start, min(stop, length)), rate
 
 
 def check_length(seconds: float, name: str | Path) -> None:
@@ -64,117 +92,139 @@ def check_length(seconds: float, name: str | Path) -> None:
             "least that a model can hear"
         )
     if seconds > MAX_SECONDS:
-        raise InputError(f"{name}: longer than {MAX_SECONDS} s; cut it into single requests")
+        raise too_long(name)
+
+
+def too_long(name: str | Path) -> InputError:
+    return InputError(
+        f"{name}: longer than {MAX_SECONDS} s; cut it into single requests, or give each a "
+        "manifest's row with its start and end"
+    )
+
+
+def damaged(file: str) -> InputError:
+    return InputError(f"{file}: the audio is damaged or cut off")
+
+
+def no_audio(file: str) -> InputError:
+    return InputError(f"{file}: holds no audio")
+
+
+@once_per_file
+def tracks_of(file: str) -> tuple[Track, ...]:
+    with reading(file):
+        return tuple(map(_measure, parts_of(file)))
 
 
 @contextmanager
-def open_audio(path: str | Path) -> Iterator[Source]:
-    """Open a recording. A decoder's error inside the block becomes an `InputError` too.
-
-    libsndfile takes WAV, FLAC and Ogg, which it reads twice as fast. FFmpeg takes the rest.
-    """
-    if not Path(path).is_file():
-        raise InputError(f"{path}: {'not a recording' if Path(path).exists() else 'no such file'}")
+def reading(file: str) -> Iterator[None]:
+    """Turn what the system and the decoders raise into an `InputError`."""
+    if not Path(file).is_file():
+        raise InputError(f"{file}: {'not a recording' if Path(file).exists() else 'no such file'}")
     try:
-        with Path(path).open("rb") as file:
-            start = file.read(4)
-            if not start:
-                raise InputError(f"{path}: the file is empty")
-            if _ends_early(start, file):
-                raise cut_off(path)
-        with _open_with_libsndfile(start, path) or _open_with_ffmpeg(path) as source:
-            yield source
+        yield
     except (av.FFmpegError, soundfile.LibsndfileError) as error:
-        raise InputError(f"{path}: the audio is damaged or cut off") from error
+        raise damaged(file) from error
     except OSError as error:
-        raise InputError(f"{path}: cannot be read: {error.strerror}") from error
+        raise InputError(f"{file}: cannot be read: {error.strerror}") from error
 
 
-def stated_seconds(source: Source) -> float | None:
-    """The length that the file declares. Browsers' WebM and bare streams declare none."""
-    if isinstance(source, soundfile.SoundFile):
-        return source.frames / source.samplerate
-    stream = source.streams.audio[0]
-    # An MP3 declares its length in the same optional frame as its encoder's delay.
-    if source.format.name in GUESSED_LENGTH and not stream.start_time:
-        return None
-    if stream.duration and stream.time_base:
-        return float(stream.duration * stream.time_base)
-    if source.duration and len(source.streams) == 1:
-        return source.duration / av.time_base
-    return None
+@contextmanager
+def open_with_libsndfile(part: Part) -> Iterator[soundfile.SoundFile | None]:
+    """It reads twice as fast as FFmpeg. None for another format or codec, or a wrong length."""
+    if not part.opening.startswith(FOR_LIBSNDFILE + FOR_LIBSNDFILE_IF_PCM):
+        yield None
+        return
+    with part.open() as content:
+        path = part.file if os.name == "nt" else os.fsencode(part.file)
+        try:
+            sound = soundfile.SoundFile(content or path)
+        except (soundfile.LibsndfileError, TypeError):  # TypeError: the name ends in .raw
+            yield None
+            return
+        with sound:
+            yield sound if _suits_libsndfile(sound, part) else None
 
 
-def cut_off(path: str | Path) -> InputError:
-    return InputError(f"{path}: cut off: the file ends before its audio does")
-
-
-def no_audio(path: str | Path) -> InputError:
-    return InputError(f"{path}: holds no audio")
-
-
-def _open_with_libsndfile(start: bytes, path: str | Path) -> soundfile.SoundFile | None:
-    """None for another format, a codec that libsndfile lacks, or a length never filled in."""
-    if start not in (b"RIFF", b"fLaC", b"OggS"):
-        return None
-    try:
-        sound = soundfile.SoundFile(path if os.name == "nt" else os.fsencode(path))
-    except (soundfile.LibsndfileError, TypeError):  # TypeError: the name ends in .raw
-        return None
-    if 0 < sound.frames < FRAMES_UNKNOWN:
-        return sound
-    sound.close()
-    return None
-
-
-def _open_with_ffmpeg(path: str | Path) -> InputContainer:
+@contextmanager
+def open_with_ffmpeg(part: Part, known_format: str | None = None) -> Iterator[InputContainer]:
     only_audio = {"format_whitelist": CONTAINERS, "protocol_whitelist": "file"}
-    try:
-        container = av.open(f"file:{path}", container_options=only_audio, **ANY_TAGS)
-    except av.FFmpegError as error:
-        raise InputError(f"{path}: not audio in a known format, or cut off") from error
-    if not container.streams.audio or container.streams.audio[0].codec_context is None:
-        container.close()
-        raise InputError(f"{path}: has no sound track in a known encoding")
-    return container
+    with part.open() as content:
+        source = content or f"file:{part.file}"
+        try:
+            container = av.open(source, "r", known_format, container_options=only_audio, **ANY_TAGS)
+        except av.FFmpegError as error:
+            raise InputError(f"{part.file}: not audio in a known format, or cut off") from error
+        with container:
+            if not container.streams.audio or container.streams.audio[0].codec_context is None:
+                raise InputError(f"{part.file}: has no sound track in a known encoding")
+            yield container
 
 
-def _ends_early(start: bytes, file: BinaryIO) -> bool:
-    """Both decoders take a cut-off WAV, CAF or Ogg for a shorter, whole one."""
-    checks = {b"RIFF": _wav_ends_early, b"caff": _caf_ends_early, b"OggS": _ogg_ends_early}
-    return start in checks and checks[start](file)
+def format_of(container: InputContainer) -> str:
+    return container.format.name.split(",")[0]
 
 
-def _wav_ends_early(file: BinaryIO) -> bool:
-    size = file.seek(0, os.SEEK_END)
-    file.seek(RIFF_HEADER_BYTES)
-    for _ in range(MOST_CHUNKS):
-        name, length = file.read(4), int.from_bytes(file.read(4), "little")
-        if name == b"data":
-            return size - file.tell() + RIFF_SLACK_BYTES < length < RIFF_SIZE_UNKNOWN
-        file.seek(length + length % 2, os.SEEK_CUR)
-    return False
+def stated_seconds(container: InputContainer, first_packet_at: int) -> float | None:
+    """The length that a file declares, which some count from time 0 and not from its start."""
+    stream = container.streams.audio[0]
+    seconds = float(stream.duration * stream.time_base) if stream.duration else None
+    if format_of(container) == "mp3" and seconds and stream.start_time:
+        # FFmpeg drops the stated length if other bytes follow, and guesses one that fills them.
+        size = seconds * (stream.codec_context.bit_rate or 0) / 8
+        fills_the_file = size <= container.size - first_packet_at + 1
+        return None if fills_the_file else seconds
+    if format_of(container) not in STATE_THEIR_LENGTH:
+        return None
+    return seconds or (container.duration or 0) / av.time_base or None
 
 
-def _caf_ends_early(file: BinaryIO) -> bool:
-    size = file.seek(0, os.SEEK_END)
-    file.seek(CAF_HEADER_BYTES)
-    for _ in range(MOST_CHUNKS):
-        name, length = file.read(4), int.from_bytes(file.read(8), signed=True)
-        if length < 0 or not name:  # a stream's last chunk has the length -1
-            break
-        if length > size - file.tell():
-            return True
-        file.seek(length, os.SEEK_CUR)
-    return False
+def _suits_libsndfile(sound: soundfile.SoundFile, part: Part) -> bool:
+    if sound.format == "FLAC":  # too many bytes for its stated length, where libsndfile would stop
+        bits = int(sound.subtype.removeprefix("PCM_").removeprefix("S"))
+        if part.end - part.start > sound.frames * sound.channels * bits / 8:
+            return False
+    is_pcm = sound.subtype.startswith(("PCM", "FLOAT", "DOUBLE"))
+    return 0 < sound.frames < FRAMES_UNKNOWN and (is_pcm or part.opening.startswith(FOR_LIBSNDFILE))
 
 
-def _ogg_ends_early(file: BinaryIO) -> bool:
-    """Whether the last page is incomplete. Messaging apps never set the end-of-stream flag."""
-    file.seek(max(0, file.seek(0, os.SEEK_END) - OGG_LARGEST_PAGE_BYTES))
-    tail = file.read()
-    page = tail[tail.rfind(b"OggS\0") :]
-    if len(page) < OGG_HEADER_BYTES:
-        return True
-    body_start = OGG_HEADER_BYTES + page[OGG_HEADER_BYTES - 1]
-    return len(page) < body_start + sum(page[OGG_HEADER_BYTES:body_start])
+def _measure(part: Part) -> Track:
+    with open_with_libsndfile(part) as sound:
+        if sound is not None:
+            return Track(part, sound.frames / sound.samplerate, sound.samplerate)
+    with open_with_ffmpeg(part) as container:
+        return _count_packets(container, part)
+
+
+def _count_packets(container: InputContainer, part: Part) -> Track:
+    """Headers overstate a recording that starts late, and understate one that was added to."""
+    stream, is_bare = container.streams.audio[0], format_of(container) in BARE_STREAMS
+    first, landmarks = None, []
+    seconds, due = 0.0, None
+    for packet in container.demux(stream):
+        frames = []
+        if first is None or not packet.duration:  # WMA Pro's packets do not tell their length
+            with suppress(av.InvalidDataError):
+                frames = packet.decode()
+            first = first or next(iter(frames), None)
+        if not packet.duration:
+            seconds += sum(frame.samples / frame.sample_rate for frame in frames)
+            continue
+        length = float(packet.duration * packet.time_base)
+        seconds += length
+        if packet.pts is None:
+            continue
+        time = float(packet.pts * packet.time_base)
+        if due is not None and abs(time - due) < LONGEST_PACKET_SECONDS:
+            seconds += time - due  # lengths are rounded, and would drift
+        due = time + length
+        if is_bare and packet.pos and time >= LANDMARK_SECONDS * (len(landmarks) + 1):
+            landmarks.append((time, packet.pos))
+    if first is None:
+        raise no_audio(part.file)
+    stated = float((stream.duration or 0) * stream.time_base)
+    marks_padding = format_of(container) == "mov" or (is_bare and stream.start_time)
+    if marks_padding and 0 < seconds - stated < min(PADDING_SECONDS, stated):
+        seconds = stated
+    rate, origin = first.sample_rate, first.time or 0
+    return Track(part, seconds, rate, format_of(container), origin, tuple(landmarks))

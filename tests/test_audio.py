@@ -63,7 +63,7 @@ def encode(container, codec, rate, channels, seconds=SECONDS, file_type=io.Bytes
     file = file_type()
     with av.open(file, "w", format=container) as output:
         stream = output.add_stream(codec, rate=rate, layout=layout)
-        stream.bit_rate = 32_000 if rate == 8000 else 96_000
+        stream.codec_context.bit_rate = 32_000 if rate == 8000 else 96_000
         output.mux([*stream.encode(frame), *stream.encode(None)])
     return file.getvalue()
 
@@ -152,10 +152,19 @@ def test_a_tag_at_the_end_of_bare_aac_is_no_cut(save):
     assert np.array_equal(tagged, load_audio(save(content)))
 
 
-def test_two_different_files_joined_are_refused(save):
-    path = save(encode("adts", "aac", 44_100, 1) + encode("adts", "aac", 16_000, 2))
-    with pytest.raises(InputError, match="change midway"):
-        load_audio(path)
+@pytest.mark.parametrize("second_rate", [48_000, 16_000])
+@pytest.mark.parametrize(
+    "name", ["wav 16-bit", "aiff", "flac", "mp3", "opus", "ogg flac", "m4a", "aac", "webm"]
+)
+def test_files_that_were_joined_are_heard_one_after_the_other(save, name, second_rate):
+    container, codec, *_ = ENCODINGS[name]
+    shapes = [(48_000, 2, 0.5), *[(second_rate, 1, 1)] * 4]
+    parts = [encode(container, codec, *shape) for shape in shapes]
+    path = save(b"".join(parts))
+    apart = np.concatenate([decode(save(part, "part")) for part in parts])
+    assert duration(path) == pytest.approx(len(apart) / SAMPLE_RATE, abs=0.1)
+    assert len(decode(path)) == pytest.approx(len(apart), abs=3)
+    assert likeness(decode(path), apart) > 0.99
 
 
 @pytest.mark.parametrize("name", ["wav 16-bit", "flac", "mp3", "opus", "m4a", "webm", "aiff"])
