@@ -6,10 +6,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from slurpfood_prep import published
+from slurpfood_prep import published, unusable
 from slurpfood_prep.errors import InputError
-from slurpfood_prep.manifest import with_durations
-from slurpfood_prep.slurp import fetch_slurp, read_slurp
+from slurpfood_prep.slurp import fetch_slurp, list_slurp
 from slurpfood_prep.split_folder import describe, write_split
 from slurpfood_prep.splits import CONTROLS, DIVERGENCE, SUBSETS, Split, cg, double_action, mic, oov
 from slurpfood_prep.splits.sampling import without_leaks
@@ -30,16 +29,26 @@ def prepare_split(
     Returns
     -------
     list of str
-        One line for each recording that is missing or unreadable. Its rows are still written,
-        with a duration of 0, so that the caller can report these along with other problems.
+        Why each unusable row is so. Training and dev rows among them are not written. Test rows
+        are, and split.json names them, so that a run counts them as wrong.
     """
     tables, description = build_split(split, data_folder, audio=audio, **options)
     problems = []
     for name in tables if audio else ():
-        tables[name], unreadable = with_durations(tables[name])
+        tables[name], unreadable = unusable.with_checked_durations(tables[name])
         problems += unreadable
+    rows = description.get(unusable.KEY, [])
+    listed = sum(map(len, tables.values())) + len(rows)
+    found = [*unusable.repeated_rows(tables), *unusable.rows_with_problems(tables, problems)]
+    rows = unusable.once_each([*rows, *found])
+    causes = [row["cause"] for row in rows]
+    unusable.refuse_a_broken_copy(causes, listed)
+    unusable.log_unusable(rows)
+    if rows:
+        description[unusable.KEY] = rows
+    tables = unusable.without(tables, rows, unusable.LEFT_OUT)
     write_split(tables, Path(output_folder).expanduser(), description)
-    return problems
+    return causes
 
 
 def build_split(
@@ -78,11 +87,14 @@ def build_split(
         raise InputError(f"max_pairs is {max_pairs!r}, and must be a whole number")
     data_folder = Path(data_folder).expanduser()
     fetch_slurp(data_folder, audio=audio)
-    corpus = read_slurp(data_folder)
+    listing = list_slurp(data_folder)
+    is_repeat = listing["wav"].duplicated()
+    corpus, repeats = listing[~is_repeat].reset_index(drop=True), listing[is_repeat]
+    unusable.refuse_a_broken_copy(list(map(unusable.listed_again, repeats["wav"])), len(listing))
 
     description: dict[str, Any] = {"name": split, "control": CONTROLS.get(split)}
     if split not in published.LISTS:
-        tables = _computed(split, corpus)
+        tables = _computed(split, listing[~is_repeat | (listing["subset"] == "test")])
         description["published"] = tuple(map(len, tables.values())) == published.SIZES[split]
     elif lists == "published":
         folder = Path(lists_folder).expanduser() if lists_folder else None
@@ -94,7 +106,19 @@ def build_split(
         tables = double_action.cap_pairs(tables, max_pairs, np.random.default_rng(seed))
         description |= {"published": False, "seed": seed}
     tables = {name: table.reset_index(drop=True) for name, table in tables.items()}
+    if left_out := _left_out(repeats, tables):
+        description[unusable.KEY] = left_out
     return tables, describe(tables, description)
+
+
+def _left_out(repeats: pd.DataFrame, tables: Split) -> list[unusable.Unusable]:
+    """The repeated rows, but for those that stay in a test set to count as wrong."""
+    for table in tables.values():
+        repeats = repeats[~repeats["ID"].isin(table["ID"])]
+    return [
+        unusable.unusable_row(subset, name, unusable.listed_again(wav), unusable.LEFT_OUT)
+        for subset, name, wav in repeats[["subset", "ID", "wav"]].to_numpy()
+    ]
 
 
 def _official(corpus: pd.DataFrame) -> Split:

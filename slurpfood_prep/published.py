@@ -28,7 +28,7 @@ OOV_INTENTS = (
 
 # Recordings in each computed list, by which SLURP is told from a corpus in its layout.
 SIZES = {
-    "original": (50_628, 8_690, 13_078),
+    "original": (50_627, 8_690, 13_078),
     "oov": (36_286, 6_216, 3_444),
     "non_oov": (36_287, 6_216, 3_444),
     "mic": (24_209, 4_173, 5_552, 5_552),

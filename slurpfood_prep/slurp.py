@@ -9,8 +9,9 @@ from pathlib import Path
 import pandas as pd
 
 from slurpfood_prep.download import fetch, fetch_archive, has_files, matches
-from slurpfood_prep.errors import InputError, refuse
+from slurpfood_prep.errors import InputError
 from slurpfood_prep.files import read_json, require_folder
+from slurpfood_prep.unusable import with_distinct_ids
 
 logger = logging.getLogger(__name__)
 
@@ -69,7 +70,12 @@ def fetch_slurp(folder: Path, *, audio: bool = True) -> None:
 
 
 def read_slurp(folder: Path) -> pd.DataFrame:
-    """Every recording in file order, as a manifest with a `subset` column and durations of 0.
+    """`list_slurp` with each recording once, under the first sentence that lists it."""
+    return list_slurp(folder).drop_duplicates("wav", ignore_index=True)
+
+
+def list_slurp(folder: Path) -> pd.DataFrame:
+    """Every listed recording in file order, as a manifest with a `subset` and durations of 0.
 
     There is a `speaker` column only if the folder has SLURP's metadata.json.
     """
@@ -85,8 +91,8 @@ def read_slurp(folder: Path) -> pd.DataFrame:
     table["intent"] = table["scenario"] + "_" + table["action"]
     if metadata := _find(folder, METADATA_PLACES):
         table["speaker"] = table["ID"].map(_speakers(metadata)).fillna("").astype(str)
-    refuse(f"{folder}: recordings are listed twice", table["ID"][table["ID"].duplicated()].tolist())
-    return table.assign(sentence_id=sentence_ids, transcript=transcripts, subset=subsets)
+    table = table.assign(sentence_id=sentence_ids, transcript=transcripts, subset=subsets)
+    return with_distinct_ids(table)
 
 
 def holds_slurp(folder: Path) -> bool:

@@ -180,12 +180,11 @@ def test_a_cut_off_annotation_is_named(corpus):
         slurp.read_slurp(corpus)
 
 
-def test_every_unreadable_recording_is_returned_and_its_row_kept(corpus, tmp_path):
+def test_every_unreadable_recording_of_a_broken_copy_is_named(corpus, tmp_path):
     (corpus / "slurp_real" / "audio-0.flac").unlink()
     (corpus / "slurp_real" / "audio-2.flac").write_text("not audio")
-    missing, unreadable = prepare_split("original", corpus, tmp_path / "out")
-    assert "audio-0.flac: no such file" in missing and "audio-2.flac" in unreadable
-    assert read_split(tmp_path / "out")["train"]["duration"].tolist() == [0.25, 0]
+    with pytest.raises(InputError, match=r"(?s)2 of 6.*audio-0\.flac: no such file.*audio-2\.flac"):
+        prepare_split("original", corpus, tmp_path / "out")
 
 
 def test_a_new_split_replaces_the_last_but_no_file_of_the_users(corpus, tmp_path):

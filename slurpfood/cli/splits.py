@@ -5,7 +5,6 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from slurpfood_prep.errors import refuse
 from slurpfood_prep.splits import DIVERGENCE
 
 OutputFolder = Annotated[Path, Option("--output_folder", help="Where the CSVs go.")]
@@ -39,7 +38,7 @@ def prepare(
     """Write one of SLURP's splits as train.csv, dev.csv and test.csv."""
     from slurpfood_prep.prepare import prepare_split
 
-    problems = prepare_split(
+    prepare_split(
         split,
         data_folder,
         output_folder,
@@ -50,7 +49,6 @@ def prepare(
         divergence=divergence,
         max_pairs=max_pairs,
     )
-    refuse(f"{output_folder} was written, but {len(problems)} recordings cannot be read", problems)
     _print_sizes(output_folder)
 
 
