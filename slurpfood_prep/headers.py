@@ -199,27 +199,29 @@ def _measure(part: Part) -> Track:
 def _count_packets(container: InputContainer, part: Part) -> Track:
     """Headers overstate a recording that starts late, and understate one that was added to."""
     stream, is_bare = container.streams.audio[0], format_of(container) in BARE_STREAMS
-    first, landmarks = None, []
-    seconds, due = 0.0, None
+    first, seconds, due = None, 0.0, None
+    landmarks: list[tuple[float, int]] = []
     for packet in container.demux(stream):
+        if is_bare and packet.pos and seconds >= LANDMARK_SECONDS * (len(landmarks) + 1):
+            landmarks.append((seconds, packet.pos))
+        # WMA Pro's packets tell no length, and bare AAC's assume that the rate never changes.
+        tells_length = packet.duration and format_of(container) != "aac"
         frames = []
-        if first is None or not packet.duration:  # WMA Pro's packets do not tell their length
+        if first is None or not tells_length:
             with suppress(av.InvalidDataError):
                 frames = packet.decode()
             first = first or next(iter(frames), None)
-        if not packet.duration:
-            seconds += sum(frame.samples / frame.sample_rate for frame in frames)
+        if not tells_length:
+            seconds, due = (
+                seconds + sum(frame.samples / frame.sample_rate for frame in frames),
+                None,
+            )
             continue
         length = float(packet.duration * packet.time_base)
-        seconds += length
-        if packet.pts is None:
-            continue
-        time = float(packet.pts * packet.time_base)
-        if due is not None and abs(time - due) < LONGEST_PACKET_SECONDS:
+        time = None if packet.pts is None else float(packet.pts * packet.time_base)
+        if time is not None and due is not None and abs(time - due) < LONGEST_PACKET_SECONDS:
             seconds += time - due  # lengths are rounded, and would drift
-        due = time + length
-        if is_bare and packet.pos and time >= LANDMARK_SECONDS * (len(landmarks) + 1):
-            landmarks.append((time, packet.pos))
+        seconds, due = seconds + length, None if time is None else time + length
     if first is None:
         raise no_audio(part.file)
     stated = float((stream.duration or 0) * stream.time_base)
