@@ -1,5 +1,6 @@
 """Our own splits, on made-up corpora and on the quickstart."""
 
+import re
 import subprocess
 import sys
 from itertools import product
@@ -21,7 +22,7 @@ from slurpfood_prep.prepare import SPLITS, build_split
 from slurpfood_prep.resplit import split_corpus
 from slurpfood_prep.sentences import sentence_groups
 from slurpfood_prep.split_folder import read_description, read_split
-from slurpfood_prep.splits import cg
+from slurpfood_prep.splits import CONTROLS, cg
 from slurpfood_prep.splits.kinds import KINDS, split_table
 from slurpfood_prep.splits.sampling import without_leaks
 
@@ -150,6 +151,31 @@ def test_the_seed_decides_the_rows(kind):
     first, again, other = (split_table(kind, corpus, seed=seed)[0] for seed in (1, 1, 2))
     assert all(first[name].equals(again[name]) for name in first)
     assert set(first["train"]["ID"]) != set(other["train"]["ID"])
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_a_split_says_how_many_recordings_it_leaves_out_and_why(kind, caplog):
+    caplog.set_level("INFO")
+    corpus = made_up_corpus()
+    lonely = corpus[:1].assign(ID="x", wav="x", sentence_id="x", transcript="x", action="x")
+    corpus = pd.concat([corpus, lonely.assign(intent="x", scenario="x")])
+    splits = split_table(kind, corpus)
+    counts = [len(corpus) - members(pd.concat(one.values()), "wav").nunique() for one in splits]
+    assert f"{kind} leaves out {counts[0]:,} of {len(corpus):,} recordings" in caplog.text
+    assert sum(map(int, re.findall(r"^  (\d+): \w", caplog.text, re.MULTILINE))) == counts[0] > 0
+    assert all(f"{CONTROLS[kind]} leaves out {count:,}," in caplog.text for count in counts[1:])
+
+
+def test_pairs_grow_in_step_with_a_scenarios_intents():
+    def split_of(intents):
+        names = [str(row) for row in range(3 * intents)]
+        table = pd.DataFrame({"ID": names, "wav": names, "duration": 1.0, "scenario": "all"})
+        return split_table("da_cg", table.assign(intent=names[:intents] * 3))[0]
+
+    small, large = split_of(60), split_of(180)
+    assert len(large["train"]) < 3.3 * len(small["train"])
+    assert not pairings(large["train"]) & pairings(large["test"])
+    assert members(large["train"], "intent").nunique() == 180
 
 
 def test_sentences_are_linked_through_ids_and_wordings_but_not_blanks():

@@ -15,6 +15,7 @@ from slurpfood_prep.splits.sampling import spread, swap_in
 Pairing = tuple[str, str]  # two intents of one scenario
 PAIRING_COLUMNS = ["intent", "intent" + SECOND]
 HELD_OUT_SHARE = 0.43  # the paper holds out 35 of 81 pairings
+MOST_PARTNERS = 40  # of an intent, so that pairings grow in step with intents
 
 
 def hold_out_pairings(base: Split, random: np.random.Generator) -> tuple[Split, Split]:
@@ -59,13 +60,12 @@ def _choose_pairings(
     everywhere = set.intersection(*(set(table["intent"]) for table in base.values()))
     labels = base["train"].drop_duplicates("intent").set_index("intent").loc[sorted(everywhere)]
     # The same two actions are held out in every scenario that has them, or in none.
-    actions = labels.index.to_series()
-    if "action" in labels and not labels.duplicated(["scenario", "action"]).any():
-        actions = labels["action"]
+    by_action = "action" in labels and not labels.duplicated(["scenario", "action"]).any()
+    actions = (labels["action"] if by_action else labels.index.to_series()).to_dict()
     alike: dict[frozenset[str], list[Pairing]] = {}
     for _, members in labels.groupby("scenario"):
-        for pairing in combinations(members.index, 2) if len(members) > 2 else ():
-            alike.setdefault(frozenset(actions[list(pairing)]), []).append(pairing)
+        for pairing in _pairings_within(members.index.tolist(), random):
+            alike.setdefault(frozenset(actions[intent] for intent in pairing), []).append(pairing)
 
     candidates = list(alike.values())
     partners = Counter(intent for group in candidates for pairing in group for intent in pairing)
@@ -84,6 +84,18 @@ def _choose_pairings(
             "each with sentences enough for train, dev and test"
         )
     return known, new
+
+
+def _pairings_within(intents: list[str], random: np.random.Generator) -> list[Pairing]:
+    """All of a scenario's pairings or, if it is large, those of neighbours in a shuffled ring."""
+    if len(intents) <= MOST_PARTNERS + 1:
+        return list(combinations(intents, 2)) if len(intents) > 2 else []
+    ring = random.permutation(intents).tolist()
+    return [
+        (min(pairing), max(pairing))
+        for step in range(1, MOST_PARTNERS // 2 + 1)
+        for pairing in zip(ring, ring[step:] + ring[:step], strict=True)
+    ]
 
 
 def _draw_pairs(

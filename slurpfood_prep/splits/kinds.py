@@ -9,7 +9,7 @@ import pandas as pd
 from slurpfood_prep.errors import InputError, refuse
 from slurpfood_prep.manifest import atom_columns
 from slurpfood_prep.sentences import sentence_groups
-from slurpfood_prep.splits import DIVERGENCE, Split, cg, double_action, mic, oov, speaker
+from slurpfood_prep.splits import DIVERGENCE, Split, cg, double_action, left_out, mic, oov, speaker
 from slurpfood_prep.splits.sampling import answerable, partition
 
 logger = logging.getLogger(__name__)
@@ -51,20 +51,25 @@ def split_table(
     atoms = atoms or atom_columns(table)
     table = _with_intent(table.reset_index(drop=True), atoms)
     random = np.random.default_rng(seed)
+    splits: tuple[Split, ...]
     match kind:
         case "oov":
-            return _oov(_with_scenario(table, atoms), held_out, random)
+            splits = _oov(_with_scenario(table, atoms), held_out, random)
         case "cg":
             _require_parts(table, atoms)
-            return cg.recombine(table, atoms, random, divergence)
+            splits = cg.recombine(table, atoms, random, divergence)
         case "da_cg":
             base = _by_sentence(_with_scenario(table, atoms), random)
-            return double_action.hold_out_pairings(base, random)
+            splits = double_action.hold_out_pairings(base, random)
         case "speaker":
-            return _speaker(table, held_out, random)
+            splits = _speaker(table, held_out, random)
         case "mic":
-            return (_mic(table, close, random),)
-    raise ValueError(f"{kind!r} is not one of {KINDS}")
+            table = _with_microphone(table)
+            splits = (_mic(table, close, random),)
+        case _:
+            raise ValueError(f"{kind!r} is not one of {KINDS}")
+    left_out.announce(kind, table, splits, atoms)
+    return splits
 
 
 def _with_intent(table: pd.DataFrame, atoms: Sequence[str]) -> pd.DataFrame:
@@ -146,13 +151,17 @@ def _speaker(
     return shifted, answerable(control, "intent") | {"test": shifted["test"]}
 
 
-def _mic(table: pd.DataFrame, close: str | None, random: np.random.Generator) -> Split:
+def _with_microphone(table: pd.DataFrame) -> pd.DataFrame:
     if "microphone" not in table:
         headset = table["ID"].str.contains("headset")
         if not headset.any():
             raise InputError('mic needs a microphone column, or "headset" in some IDs')
         table = table.assign(microphone=np.where(headset, "headset", "other"))
     _require(table, ["microphone"])
+    return table
+
+
+def _mic(table: pd.DataFrame, close: str | None, random: np.random.Generator) -> Split:
     if close is None and not (table["microphone"] == "headset").any():
         names = ", ".join(sorted(table["microphone"].unique()))
         raise InputError(f"say with --close which microphone to train on: {names}")

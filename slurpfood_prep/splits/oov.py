@@ -14,9 +14,9 @@ HELD_OUT_SHARE = 0.4  # the paper holds out 23 of 60 intents
 
 def choose_intents(base: Split, random: np.random.Generator) -> list[str]:
     """Some intents of each scenario to hold out, always leaving it one to train on."""
-    chosen = []
+    chosen, tested = [], set(base["test"]["intent"])
     for _, intents in base["train"].groupby("scenario")["intent"].unique().items():
-        testable = random.permutation(sorted(set(intents) & set(base["test"]["intent"])))
+        testable = random.permutation(sorted(set(intents) & tested))
         chosen += testable[: round(HELD_OUT_SHARE * len(intents))].tolist()
     if not chosen:
         raise InputError("an OOV split needs a scenario with two intents, of two sentences or more")
