@@ -17,10 +17,9 @@ from pathlib import Path
 
 from slurpfood_prep.errors import InputError
 from slurpfood_prep.files import UNFINISHED, read_json, require_folder, write_json
+from slurpfood_prep.locks import locked
 
 logger = logging.getLogger(__name__)
-
-LEDGER = ".slurpfood-{}.json"
 
 Checksums = dict[str, str]  # by path within a folder
 
@@ -36,7 +35,7 @@ class OwnFiles:
         self, folder: Path, product: str, unrecorded: Mapping[str, str] | None = None
     ) -> None:
         self.folder, self._unrecorded = folder, dict(unrecorded or {})
-        self._ledger = LEDGER.format(product)
+        self._product, self._ledger = product, f".slurpfood-{product}.json"
         self._incoming = folder / f".incoming-{product}"
         self._draft_prefix = f"{UNFINISHED}{product}-"
 
@@ -64,26 +63,28 @@ class OwnFiles:
         """
         self.check_writable()
         self.folder.resolve().mkdir(parents=True, exist_ok=True)
-        self._move_in()
-        for abandoned in self.folder.glob(f"{self._draft_prefix}*"):
-            self._discard(abandoned)
-        draft = self._new_draft_name()
-        draft.mkdir()
-        ledger = draft / self._ledger
-        ledger.touch()
-        try:
-            yield draft
-            written = self._written()
-            for name in editable:
-                self._spare_if_edited(name, draft, written)
-            ledger.unlink()  # fails if another command has discarded this draft meanwhile
-            write_json(written, ledger)
-            ledger.replace(self.folder / self._ledger)
-            write_json(checksums(draft), ledger)
-            draft.rename(self._incoming)  # from here on, the new files count
-        finally:
-            shutil.rmtree(draft, ignore_errors=True)
-        self._move_in()
+        with locked(self.folder / f".lock-{self._product}", wait=True):
+            self._move_in()
+            for abandoned in self.folder.glob(f"{self._draft_prefix}*"):
+                shutil.rmtree(abandoned, ignore_errors=True)
+            draft = self._new_draft_name()
+            draft.mkdir()
+            try:
+                yield draft
+                self._commit(draft, editable)
+            finally:
+                shutil.rmtree(draft, ignore_errors=True)
+            self._move_in()
+
+    def _commit(self, draft: Path, editable: Collection[str]) -> None:
+        """Make the draft's files the ones that count, in one rename."""
+        written, ledger = self._written(), draft / self._ledger
+        for name in editable:
+            self._spare_if_edited(name, draft, written)
+        write_json(written, ledger)  # for whichever command finishes the move
+        ledger.replace(self.folder / self._ledger)
+        write_json(checksums(draft), ledger)
+        draft.rename(self._incoming)
 
     def _written(self) -> Checksums:
         with suppress(InputError):
@@ -122,7 +123,8 @@ class OwnFiles:
             logger.info("Files that may have been edited were in the way, and are now in %s", kept)
         for name in [*new, self._ledger]:
             self._place(name)
-        self._discard(self._incoming)
+        # Renamed first, so that nothing takes half of it for the whole.
+        shutil.rmtree(self._incoming.rename(self._new_draft_name()), ignore_errors=True)
 
     def _place(self, name: str) -> None:
         source, target = self._incoming / name, self.folder / name
@@ -134,17 +136,12 @@ class OwnFiles:
             shutil.copyfile(source, twin)
         shutil.move(twin, target)
 
-    def _discard(self, folder: Path) -> None:
-        """Renamed first, so that nothing takes half of it for the whole."""
-        shutil.rmtree(folder.rename(self._new_draft_name()), ignore_errors=True)
-
     def _new_draft_name(self) -> Path:
         return self.folder / f"{self._draft_prefix}{uuid.uuid4().hex[:12]}"
 
 
 def checksums(folder: Path) -> Checksums:
-    """Of every file under a draft, but for its ledger."""
-    files = sorted(p for p in folder.rglob("*") if p.is_file() and not p.match(LEDGER.format("*")))
+    files = sorted(path for path in folder.rglob("*") if path.is_file())
     return {path.relative_to(folder).as_posix(): sha256(path) for path in files}
 
 

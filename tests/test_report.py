@@ -54,7 +54,7 @@ def make_run(folder, right, split="oov", manifest=None, published=False, **setti
         table = pd.DataFrame(answers).assign(confidence=rows.index / ROWS)
         write_table(table, folder / f"predictions_{test}.csv")
     description = {"format": 1, "name": split, "published": published}
-    description["control"] = "non_oov" if split == "oov" else None
+    description["control"] = {"oov": "non_oov", "tea_cg": "tea_plain"}.get(split)
     write_json(description, folder / "manifests" / "split.json")
     results = {
         "format": 1,
@@ -64,6 +64,11 @@ def make_run(folder, right, split="oov", manifest=None, published=False, **setti
         "settings": {"encoder": "wavlm", "seed": 1, "output_folder": str(folder), **settings},
     }
     write_json(results, folder / "results.json")
+
+
+def add_fingerprint(folder, **digests):
+    named = {f"the digest of the {key.replace('_', ' ')}": one for key, one in digests.items()}
+    write_json({"format": 1, "fingerprint": {"recipe": "slurp_ood", **named}}, folder / "run.json")
 
 
 def table(folder, name):
@@ -185,6 +190,101 @@ def test_runs_whose_yaml_or_run_options_differ_are_not_seeds_of_one_system(tmp_p
         "wavlm, backbone 2, processes=1": 1,
         "wavlm, backbone 1, processes=4": 1,
     }
+
+
+@pytest.mark.parametrize(
+    ("subset", "edit", "noun"),
+    [
+        ("train", {"transcript": "corrected"}, "training set"),
+        ("train", {"scenario": "play"}, "training set"),
+        ("dev", {"transcript": "corrected"}, "dev set"),
+    ],
+)
+def test_runs_that_saw_other_rows_are_named_apart_and_keep_their_controls(
+    tmp_path, subset, edit, noun
+):
+    runs = [("oov", {}, 100), ("oov", edit, 120), ("non_oov", edit, 130), ("non_oov", {}, 180)]
+    for seed, (split, columns, right) in enumerate(runs):
+        make_run(tmp_path / str(seed), right, split, seed=seed)
+        rows = manifest_of("seen", wav=f"/moved/{seed}", **columns)
+        rows = rows[:150] if split == "oov" else rows[50:]
+        write_manifest(rows, tmp_path / str(seed) / "manifests" / f"{subset}.csv")
+    write_report(tmp_path)
+    gaps = table(tmp_path, "gap")["oov"].to_dict()
+    assert gaps == {f"wavlm, {noun} 1": 40, f"wavlm, {noun} 2": 5}
+
+
+def test_runs_of_other_code_are_named_apart_and_keep_their_controls(tmp_path):
+    for seed, code in enumerate(["first", "first", "edited", None]):
+        for split, right in [("oov", 100), ("non_oov", 120 + 20 * seed)]:
+            make_run(folder := tmp_path / f"{seed}{split}", right, split, seed=seed)
+            add_fingerprint(folder, **({"code": code} if code else {}))
+    make_run(tmp_path / "copied without run.json", 100, seed=9)
+    write_report(tmp_path)
+    gaps = table(tmp_path, "gap")["oov"].to_dict()
+    assert gaps == {"wavlm, code 1": 15, "wavlm, code 2": 30, "wavlm, code 3": 40}
+
+
+@pytest.mark.parametrize(("source", "seeds"), [("mine", [1, 1]), (None, [2])])
+def test_other_pretrained_weights_are_another_system_but_random_ones_are_seeds(
+    tmp_path, source, seeds
+):
+    for seed in (1, 2):
+        make_run(tmp_path / str(seed), 100, seed=seed, encoder_source=source)
+        add_fingerprint(tmp_path / str(seed), front_end=str(seed))
+    write_report(tmp_path)
+    assert table(tmp_path, "oov_scores")["Seeds"].tolist() == seeds
+
+
+def test_runs_that_share_only_one_of_their_tests_are_named_apart_too(tmp_path):
+    make_run(tmp_path / "a", 100, lr=0.1)
+    make_run(tmp_path / "b", {"test": 120, "test_more": 50}, lr=0.2, seed=2)
+    write_report(tmp_path)
+    assert table(tmp_path, "accuracy")["oov"].to_dict() == {
+        "wavlm, lr=0.1": 50,
+        "wavlm, lr=0.2": 60,
+    }
+
+
+def test_a_noisy_twin_of_the_test_and_a_control_of_any_name_give_gaps(tmp_path):
+    rows = manifest_of().drop(columns=["sentence_id", "transcript", "intent"])
+    for loss, gain in [("nll", 0), ("topk", 40)]:
+        for split, clean in [("tea", 180), ("tea_cg", 120), ("tea_plain", 170)]:
+            folder, counts = tmp_path / (split + loss), {"test": clean, "test_street": 80 + gain}
+            make_run(folder, counts, split, rows, loss=loss, target="drink+size")
+            for test, step in [("test", 1), ("test_street", -1)]:
+                moved = rows.assign(wav=[f"/{test}/{n:03}" for n in range(ROWS)[::step]])
+                moved = moved.rename(columns={"scenario": "drink"})
+                write_manifest(moved, folder / "manifests" / f"{test}.csv")
+    write_report(tmp_path)
+    gaps = table(tmp_path, "gap").loc["wavlm, two heads"]
+    assert gaps[["tea street, drink+size", "tea_cg, drink+size"]].tolist() == [50, 25]
+    assert gaps["tea_cg street, drink+size"] == 0
+    topk = table(tmp_path, "tea_street_drink_size_differences").loc["wavlm, topk, two heads"]
+    assert topk[["tea, drink+size", "tea street, drink+size", "Gap"]].tolist() == [0, 20, -20]
+    assert topk["tea, drink+size low"] < 0 < topk["tea, drink+size high"]
+
+
+def test_a_recording_with_no_answer_is_wrong_and_is_no_class(tmp_path):
+    make_run(tmp_path, ROWS)
+    predictions = read_table(tmp_path / "predictions_test.csv")
+    predictions.loc[[0, 2], ["prediction", "confidence"]] = ""
+    write_table(predictions, tmp_path / "predictions_test.csv")
+    write_report(tmp_path)
+    assert table(tmp_path, "oov_scores").loc["wavlm", ["oov", "Macro F1, oov"]].tolist() == [
+        99,
+        99.5,
+    ]
+    assert table(tmp_path, "oov_confusions_of_wavlm")["(no answer)"].tolist() == [1, 1]
+    files = tmp_path / "predictions_test.csv", tmp_path / "manifests" / "test.csv"
+    assert json.loads(slurpfood("score", *files))["accuracy"] == 0.99
+
+
+def test_many_classes_have_their_confusions_listed(tmp_path):
+    make_run(tmp_path, ROWS - 3, manifest=manifest_of(scenario=[f"c{n}" for n in range(ROWS)]))
+    write_report(tmp_path)
+    listed = table(tmp_path, "oov_confusions_of_wavlm").sort_index().reset_index()
+    assert listed.to_numpy().tolist() == [[f"c{n}", "news", 1] for n in (197, 198, 199)]
 
 
 def test_another_target_is_named_and_gets_no_figure_from_the_paper(tmp_path):
@@ -339,6 +439,26 @@ def test_a_new_report_removes_its_old_tables_and_nothing_else(tmp_path):
     write_report(tmp_path)
     assert not (tmp_path / "report_tables" / "difference_from_wavlm.csv").exists()
     assert (tmp_path / "report_tables" / "mine.tex").read_text() == "mine"
+
+
+def test_a_new_report_keeps_edited_tables_and_a_page_of_ones_own(tmp_path):
+    make_run(tmp_path / "a", 100)
+    (tmp_path / "report.html").write_text("my page")
+    write_report(tmp_path)
+    (tmp_path / "report_tables" / "accuracy.tex").write_text("my table")
+    for _ in range(2):
+        write_report(tmp_path)
+    kept = {path.name: path.read_text() for path in tmp_path.glob("**/kept_*/*")}
+    assert kept == {"report.html": "my page", "accuracy.tex": "my table"}
+
+
+def test_outside_predictions_may_name_the_atoms_of_a_split(tmp_path):
+    rows = pd.DataFrame({"ID": ["a", "b"], "wav": ["a", "b"], "drink": "tea", "size": ["S", "L"]})
+    write_manifest(rows.assign(duration=1.0), tmp_path / "test.csv")
+    write_json({"format": 1, "atoms": ["drink", "size"]}, tmp_path / "split.json")
+    write_table(rows[["ID"]].assign(prediction="tea_S"), tmp_path / "theirs.csv")
+    scored = json.loads(slurpfood("score", tmp_path / "theirs.csv", tmp_path / "test.csv"))
+    assert (scored["target"], scored["accuracy"]) == ("drink+size", 0.5)
 
 
 @pytest.fixture

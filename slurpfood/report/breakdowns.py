@@ -9,10 +9,11 @@ from slurpfood.report.comparisons import Comparison, Condition
 from slurpfood.report.runs import audio_of, intents_of
 from slurpfood.report.scores import INTERVALS
 from slurpfood.report.table import Cell, Table
-from slurpfood.statistics import accuracy_interval
+from slurpfood.statistics import NO_ANSWER, accuracy_interval
 from slurpfood_prep.manifest import SECOND
 
 MISTAKES_SHOWN = 5
+MOST_CLASSES_IN_A_MATRIX = 100  # beyond this, confusions are listed
 
 
 @dataclass
@@ -28,7 +29,7 @@ def by_class(condition: Condition) -> Table:
 
 def by_held_out_intent(comparison: Comparison, condition: Condition) -> Table | None:
     """Accuracy on the test intents (or pairs of them) that the shifted runs never trained on."""
-    trained = [run.training_intents for run in comparison.shifted.runs if run.training_intents]
+    trained = [run.train.intents for run in comparison.shifted.runs if run.train.intents]
     if not trained or "intent" not in condition.manifest:
         return None
     intents = intents_of(condition.manifest).to_numpy(object)
@@ -42,11 +43,17 @@ def confusion(condition: Condition, system: str) -> Table:
     true_classes = sorted(set(condition.labels))
     classes = true_classes + sorted(set(answers["prediction"].unique()) - set(true_classes))
     counts = answers.value_counts(["label", "prediction"]).to_dict()
+    title, note = f"{condition.title}: confusions of {system}", "Counts are summed over seeds."
+    if len(classes) > MOST_CLASSES_IN_A_MATRIX:
+        rows: list[list[Cell]] = [
+            [true, _shown(said), count] for (true, said), count in counts.items() if true != said
+        ]
+        return Table(title, ["True class", "Prediction", "Count"], rows, note)
     return Table(
-        f"{condition.title}: confusions of {system}",
-        ["True class", *classes],
+        title,
+        ["True class", *map(_shown, classes)],
         [[true, *(counts.get((true, said), 0) for said in classes)] for true in true_classes],
-        "Columns are predictions. Counts are summed over seeds.",
+        f"Columns are predictions. {note}",
         style="counts",
     )
 
@@ -64,20 +71,25 @@ def mistakes(condition: Condition, system: str) -> Mistakes:
         row = condition.manifest.iloc[answer["row"]]
         said = " + ".join(row[key] for key in ("transcript", "transcript" + SECOND) if key in row)
         confidence = None if pd.isna(answer["confidence"]) else float(answer["confidence"])
-        rows.append([said, answer["label"], answer["prediction"], confidence, str(name)])
+        rows.append([said, answer["label"], _shown(answer["prediction"]), confidence, str(name)])
         recordings.append(audio_of(row))
     header = ["Transcript", "True class", "Prediction", "Confidence", "ID"]
     title = f"{condition.title}: most confident mistakes of {system}"
     return Mistakes(Table(title, header, rows), recordings)
 
 
+def _shown(prediction: str) -> str:
+    return "(no answer)" if prediction == NO_ANSWER else prediction
+
+
 def _accuracy_by(
     condition: Condition, name_of_row: np.ndarray, names: set[str], title: str, heading: str
 ) -> Table:
     rows: list[list[Cell]] = []
+    rows_of = pd.Series(name_of_row).groupby(name_of_row).indices
     for name in sorted(names):
-        chosen = name_of_row == name
+        chosen = rows_of[name]
         sentences = condition.sentences[chosen]
         cells = [accuracy_interval(c[:, chosen], sentences) for c in condition.correct.values()]
-        rows.append([name, int(chosen.sum()), *cells])
+        rows.append([name, len(chosen), *cells])
     return Table(title, [heading, "Rows", *condition.correct], rows, INTERVALS, style="shares")

@@ -10,9 +10,10 @@ import pandas as pd
 from slurpfood import statistics
 from slurpfood.report.runs import TARGETS, Run, grouped
 from slurpfood.statistics import Estimate
+from slurpfood_prep.manifest import SECOND
 
-# The microphone split's control is another test of the same runs.
-CONTROL_TEST, SHIFTED_TEST = "test_headset", "test_other"
+# Such a test is the control of any other that the same runs took on the same sentences.
+CONTROL_TESTS = ("test", "test_headset")
 
 
 class Condition:
@@ -22,7 +23,7 @@ class Condition:
         self.runs, self.test, self.split = runs, test, runs[0].split
         first = runs[0].tests[test]
         self.test_set = first.test_set
-        names = statistics.sentences_of(first.manifest)
+        names = statistics.sentences_of(_without_paths(first.manifest))
         numbers = statistics.numbered(names)
         order = np.lexsort(numbers.T)
         self.sentence_names, self.sentences = names[order], numbers[order]
@@ -66,13 +67,21 @@ class Condition:
         return statistics.difference_interval(*pair, self.sentences)
 
     def is_control_of(self, shifted: "Condition") -> bool:
-        if (self.test, shifted.test) == (CONTROL_TEST, SHIFTED_TEST):
-            shared = {run.folder for run in self.runs} & {run.folder for run in shifted.runs}
-            return bool(shared) and np.array_equal(self.sentence_names, shifted.sentence_names)
+        """The same test, after training without the shift."""
         return (
-            self.test_set == shifted.test_set
+            (self.test, self.test_set) == (shifted.test, shifted.test_set)
             and self.split.get("name", "") == shifted.split.get("control")
             and self.manifest.index.equals(shifted.manifest.index)
+        )
+
+    def is_clean_twin_of(self, shifted: "Condition") -> bool:
+        """The same runs and sentences, without the other microphone or the noise."""
+        return (
+            self.test in CONTROL_TESTS
+            and shifted.test not in CONTROL_TESTS
+            and bool({run.folder for run in self.runs} & {run.folder for run in shifted.runs})
+            and np.array_equal(self.sentence_names, shifted.sentence_names)
+            and np.array_equal(self.labels, shifted.labels)
         )
 
 
@@ -114,7 +123,7 @@ class Comparison:
 
 
 def compare(runs: list[Run]) -> list[Comparison]:
-    """Group named runs. No comparison mixes test sets, bar the twins of two microphones."""
+    """Group named runs. No comparison mixes test sets, bar twins of the same sentences."""
     taken = [(run, test) for run in runs for test in run.tests]
     conditions = [
         Condition([run for run, _ in group], test=group[0][1])
@@ -124,11 +133,20 @@ def compare(runs: list[Run]) -> list[Comparison]:
     systems = list(dict.fromkeys(run.system for run in runs))
     comparisons = []
     for shifted in conditions:
-        control = next((one for one in conditions if one.is_control_of(shifted)), None)
+        candidates = [one for one in conditions if one.is_control_of(shifted)]
+        candidates += [one for one in conditions if one.is_clean_twin_of(shifted)]
+        control = candidates[0] if candidates else None
         present = {*shifted.predictions, *(control.predictions if control else [])}
         comparisons.append(Comparison(shifted, control, [s for s in systems if s in present]))
     controls = [comparison.control for comparison in comparisons]
-    return [comparison for comparison in comparisons if comparison.shifted not in controls]
+    return [one for one in comparisons if one.control or one.shifted not in controls]
+
+
+def _without_paths(manifest: pd.DataFrame) -> pd.DataFrame:
+    """Each recording under its first row's ID, which a moved or noisy copy of it shares."""
+    if "wav" + SECOND in manifest:
+        return manifest
+    return manifest.assign(wav=manifest.groupby("wav")["ID"].transform("first"))
 
 
 def _condition_key(run: Run, test: str) -> tuple:

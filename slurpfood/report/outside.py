@@ -10,7 +10,7 @@ import pandas as pd
 
 from slurpfood.paths import RESULTS
 from slurpfood.report.runs import FORMAT, TARGETS, read_results
-from slurpfood.statistics import score
+from slurpfood.statistics import NO_ANSWER, score
 from slurpfood_prep.errors import InputError, refuse
 from slurpfood_prep.files import write_json
 from slurpfood_prep.manifest import read_manifest, tidy_text, with_durations, write_manifest
@@ -29,8 +29,10 @@ class OutsidePredictions:
     def __init__(self, path: Path, manifest_path: Path) -> None:
         self._manifest_path, self._manifest = manifest_path, read_manifest(manifest_path)
         given = _in_manifest_order(path, self._manifest["ID"])
-        self.target = _target_named_by(given["prediction"], self._manifest, path)
-        labels = self._manifest[self.target]
+        self._split = read_description(manifest_path.parent)
+        candidates = _labels_by_target(self._manifest, self._split.get("atoms", []))
+        self.target = _target_named_by(given["prediction"], candidates, path)
+        labels = candidates[self.target]
         predictions = _spelt_as(set(labels), given["prediction"])
         self._table = pd.DataFrame(
             {"ID": given["ID"], "label": labels, "prediction": predictions}
@@ -46,7 +48,7 @@ class OutsidePredictions:
 
     def add_to(self, report_folder: Path, system: str, seed: int) -> Path:
         """Write a run folder under `report_folder`, and return it."""
-        split = read_description(self._manifest_path.parent)
+        split = self._split
         experiment = split.get("name") or self._manifest_path.resolve().parent.name
         stem = self._manifest_path.stem.lower()
         test = stem if stem.startswith("test") else "test"
@@ -92,11 +94,19 @@ def _confidences(given: pd.DataFrame, path: Path) -> pd.Series | str:
     return values.map(str).mask(blank, "")
 
 
-def _target_named_by(predictions: pd.Series, manifest: pd.DataFrame, path: Path) -> str:
+def _labels_by_target(manifest: pd.DataFrame, atoms: list[str]) -> dict[str, pd.Series]:
+    """The usual label columns, the split's atoms, and those joined as a model's heads join them."""
+    labels = {name: manifest[name] for name in (*TARGETS, *atoms) if name in manifest}
+    if len(atoms) > 1 and set(atoms) <= labels.keys():
+        labels["+".join(atoms)] = manifest[atoms[0]].str.cat(manifest[atoms[1:]], sep="_")
+    return labels
+
+
+def _target_named_by(predictions: pd.Series, candidates: dict[str, pd.Series], path: Path) -> str:
+    answers = predictions[predictions != NO_ANSWER]
     matches = {
-        target: _spelt_as(set(manifest[target]), predictions).isin(manifest[target]).sum()
-        for target in TARGETS
-        if target in manifest
+        target: _spelt_as(set(labels), answers).isin(labels).sum()
+        for target, labels in candidates.items()
     }
     if not any(matches.values()):
         raise InputError(
@@ -118,5 +128,6 @@ def _spelt_as(labels: set[str], predictions: pd.Series) -> pd.Series:
         return "".join(c for c in characters if unicodedata.category(c)[0] not in "PZC")
 
     spelling = {folded(label): label for label in sorted(labels)}
-    respelt = {cell: spelling.get(folded(cell), cell) for cell in set(predictions) - labels}
+    others = set(predictions) - labels - {NO_ANSWER}
+    respelt = {cell: spelling.get(folded(cell), cell) for cell in others}
     return predictions.map(lambda cell: respelt.get(cell, cell))

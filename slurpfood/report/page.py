@@ -15,10 +15,11 @@ from slurpfood.report.table import Cell, Table
 from slurpfood.report.table_files import TableFiles
 from slurpfood.report.words import words
 from slurpfood_prep.errors import InputError
-from slurpfood_prep.files import atomic_file
+from slurpfood_prep.own_files import OwnFiles
 
 PAGE = "report.html"
 TABLES = "report_tables"
+TABLE_LIST = "index.txt"  # where a report with no ledger named its tables
 
 logger = logging.getLogger(__name__)
 
@@ -49,20 +50,26 @@ def write_report(folder: Path, baseline: str | None = None) -> list[Table]:
         charts=charts,
         words=words,
         systems=systems,
-        save=TableFiles(folder / TABLES).save,
         players=Players(),
     )
-    page = templates.get_template("page.html").render(
-        name=folder.resolve().name,
-        overview=overview,
-        comparisons=comparisons,
-        grids=grids(runs),
-        runs=_run_table(runs, folder),
-        left_out=[line.replace(f"{folder}/", "") for line in left_out],
-    )
-    with atomic_file(folder / PAGE) as draft:
-        draft.write_text(page, "utf-8")
+    with OwnFiles(folder, "report").rewritten() as draft, _own_tables(folder).rewritten() as tables:
+        templates.globals["save"] = TableFiles(tables).save
+        page = templates.get_template("page.html").render(
+            name=folder.resolve().name,
+            overview=overview,
+            comparisons=comparisons,
+            grids=grids(runs),
+            runs=_run_table(runs, folder),
+            left_out=[line.replace(f"{folder}/", "") for line in left_out],
+        )
+        (draft / PAGE).write_text(page, "utf-8")
     return overview
+
+
+def _own_tables(folder: Path) -> OwnFiles:
+    listed = folder / TABLES / TABLE_LIST
+    names = [TABLE_LIST, *listed.read_text("utf-8").splitlines()] if listed.is_file() else []
+    return OwnFiles(folder / TABLES, "tables", unrecorded=dict.fromkeys(names, ""))
 
 
 def _run_table(runs: list[Run], root: Path) -> Table:

@@ -4,11 +4,12 @@ import hashlib
 import os
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from operator import attrgetter
 from pathlib import Path
 from typing import Any, TypeVar
 
+import numpy as np
 import pandas as pd
 
 from slurpfood.paths import RESULTS
@@ -23,6 +24,8 @@ FORMAT = 1
 DEBUG_FOLDER = "debug"  # where --debug writes, inside the run's own
 TARGETS = ("scenario", "intent", "action", "object", "location")  # the usual one first
 DRAW_COLUMNS = ["speakers", "shots", "repeat", "correct", "n"]
+DIGEST = "the digest of "  # begins a key of the fingerprint
+SUBSET_ENDINGS = (".csv and its audio", " recordings")  # end a subset's, in each recipe
 
 Item = TypeVar("Item")
 
@@ -38,6 +41,19 @@ class Answers:
     audio: str  # a digest of the recordings' content, if the run heard them itself
 
 
+@dataclass(frozen=True)
+class Seen:
+    """A run's training or dev set."""
+
+    digest: str = ""  # of all its rows, and of its recordings if the run has that
+    rows: np.ndarray = field(default_factory=lambda: np.empty(0, np.uint64))  # a hash of each
+    intents: frozenset[str] = frozenset()
+
+    def overlap(self, other: "Seen") -> float:
+        shared = len(np.intersect1d(self.rows, other.rows))
+        return shared / max(len(self.rows) + len(other.rows) - shared, 1)
+
+
 @dataclass
 class Run:
     folder: Path
@@ -46,8 +62,8 @@ class Run:
     fingerprint: dict[str, Any]  # all that decided the result; empty for another toolkit's run
     system: str = ""  # given by `name_systems`
     tests: dict[str, Answers] = field(default_factory=dict)
-    training_set: str = ""
-    training_intents: frozenset[str] | None = None
+    train: Seen = Seen()
+    dev: Seen = Seen()
     draws: pd.DataFrame | None = None  # k-shot: right answers by cell, draw and test speaker
     k_shot_test_set: str = ""
 
@@ -67,6 +83,15 @@ class Run:
     def split(self) -> dict[str, Any]:
         return self.results.get("split", {})
 
+    def heard(self, subset: str) -> bool:
+        """Whether the subset's audio was the input, and not some text."""
+        return self.results.get("inputs", {}).get(subset, "audio") == "audio"
+
+    def digest_of(self, subset: str) -> str:
+        """The fingerprint's digest of a subset's rows and recordings, if there is one."""
+        keys = (f"{DIGEST}{subset}{ending}" for ending in SUBSET_ENDINGS)
+        return "".join(self.fingerprint.get(key, "") for key in keys)
+
 
 def read_runs(root: Path) -> tuple[list[Run], list[str]]:
     """Every usable run under `root`, and one line for each that is left out."""
@@ -82,6 +107,11 @@ def read_runs(root: Path) -> tuple[list[Run], list[str]]:
             left_out.append(str(error))
     for mark in (attrgetter("lengths"), attrgetter("audio")):
         _tell_copies_apart([answers for run in runs for answers in run.tests.values()], mark)
+    k_shot_runs = [run for run in runs if run.draws is not None]
+    for namesakes in grouped(k_shot_runs, attrgetter("k_shot_test_set")):
+        if len({run.digest_of("test") for run in namesakes} - {""}) > 1:
+            for run in namesakes:
+                run.k_shot_test_set += run.digest_of("test")
     return runs, left_out
 
 
@@ -141,10 +171,13 @@ class _Reader:
         if not run.results.get("tests"):
             raise InputError(f"{folder / RESULTS}: holds no test scores")
         run.tests = {name: self._answers(run, name) for name in run.results["tests"]}
-        if (train := folder / "manifests" / "train.csv").is_file():
-            run.training_set, run.training_intents = self._once(_describe_training, train)
-            run.training_set += _audio_digest(run, "train")
+        run.train, run.dev = self._seen(run, "train"), self._seen(run, "dev")
         return run
+
+    def _seen(self, run: Run, subset: str) -> Seen:
+        path = run.folder / "manifests" / f"{subset}.csv"
+        seen = self._once(_read_seen, path) if path.is_file() else Seen()
+        return replace(seen, digest=seen.digest + run.digest_of(subset))
 
     def _answers(self, run: Run, test: str) -> Answers:
         folder = run.folder
@@ -158,7 +191,8 @@ class _Reader:
         test_set = _digest([*manifest.index.tolist(), *predictions["label"].tolist()])
         seconds = manifest["duration"].to_numpy()
         lengths = _digest(map(str, seconds.round(2).tolist())) if (seconds > 0).all() else ""
-        return Answers(manifest, predictions, test_set, lengths, _audio_digest(run, test))
+        audio = run.digest_of(test) if run.heard(test) else ""
+        return Answers(manifest, predictions, test_set, lengths, audio)
 
     def _once(self, parse: Callable[[Path], Any], path: Path) -> Any:
         key = parse, hashlib.sha256(path.read_bytes()).digest()
@@ -171,15 +205,12 @@ def _read_test_manifest(path: Path) -> pd.DataFrame:
     return read_manifest(path).set_index("ID", drop=False).rename_axis(None).sort_index()
 
 
-def _describe_training(path: Path) -> tuple[str, frozenset[str] | None]:
-    rows = read_table(path, ["ID"])
-    intents = frozenset(intents_of(rows).unique()) if "intent" in rows else None
-    return _digest(sorted(rows["ID"].tolist())), intents
-
-
-def _audio_digest(run: Run, subset: str) -> str:
-    heard = run.results.get("inputs", {}).get(subset, "audio") == "audio"
-    return run.fingerprint.get(f"the digest of {subset}.csv and its audio", "") if heard else ""
+def _read_seen(path: Path) -> Seen:
+    table = read_table(path, ["ID"])
+    intents = frozenset(intents_of(table).unique() if "intent" in table else ())
+    content = table[table.columns.difference(["duration", *AUDIO_COLUMNS])]  # recordings may move
+    rows = np.sort(pd.util.hash_pandas_object(content, index=False).to_numpy())
+    return Seen(hashlib.sha256(rows.tobytes()).hexdigest(), rows, intents)
 
 
 def _tell_copies_apart(all_answers: list[Answers], mark: Callable[[Answers], str]) -> None:
@@ -205,7 +236,8 @@ def _add_draws(run: Run) -> None:
     corpus = run.results["corpus"]
     clips = sorted(set(draws["test_speaker"] + " " + draws["n"]))
     run.k_shot_test_set = _digest([corpus["name"], *corpus["intents"], *clips])
-    run.training_set = _digest(corpus["train_speakers"])
+    run.train = Seen(_digest(corpus["train_speakers"]) + run.digest_of("train"))
+    run.dev = Seen(run.digest_of("dev"))
 
 
 def _digest(texts: Iterable[str]) -> str:

@@ -19,7 +19,7 @@ Column = tuple[str, Mapping[str, Cell]]  # a heading, and a cell for each system
 
 def overview(comparisons: list[Comparison], systems: list[str]) -> list[Table]:
     """Every system on every split, in the shape of the paper's Table 2."""
-    conditions = [condition for one in comparisons for condition in one.conditions]
+    conditions = list(dict.fromkeys(one for each in comparisons for one in each.conditions))
     baseline, *others = systems
     accuracies = [(one.title, one.accuracy | paper.figures(one)) for one in conditions]
     gaps = [(one.title, _gaps(one)) for one in comparisons if one.control]

@@ -1,16 +1,19 @@
 """Which runs are seeds of one system, and what that system is called."""
 
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
+from itertools import product
+from operator import attrgetter
 from pathlib import PurePath
 from typing import Any
 
-from slurpfood.report.runs import Run, grouped
+from slurpfood.report.runs import DIGEST, SUBSET_ENDINGS, Run, Seen, grouped
 from slurpfood_prep.errors import InputError
 
 # These choose the rows, which are compared themselves.
 CHOOSING_ROWS = {"split", "split_seed", "lists", "max_pairs", "manifests"}
 CHOOSING_ROWS |= {"data_folder", "lists_folder"}
 NOT_THE_SYSTEM = {"seed", "experiment", "output_folder", "cache_folder", "cache_limit_gb"}
+NOT_THE_SYSTEM |= {"cuda_graphs"}
 LONGEST_VALUE_SHOWN = 60
 
 
@@ -28,10 +31,13 @@ def name_systems(runs: list[Run], baseline: str | None) -> tuple[list[Run], list
     for run in runs:
         run.system = run.ticket.system if run.ticket else _plain_name(run)
     for settings_of in (lambda run: run.settings, _unlisted_settings):
-        for namesakes in grouped(runs, lambda run: (run.system, run.test_sets)):
-            _add_differences(namesakes, list(map(settings_of, namesakes)))
-    for namesakes in grouped(runs, _condition):
-        _add_numbers(namesakes, "training set", [run.training_set for run in namesakes])
+        for namesakes in _namesakes(runs):
+            described = [run for run in namesakes if settings_of(run)]
+            _add_differences(described, list(map(settings_of, described)))
+    _add_versions(runs)
+    for noun, subset in (("training set", "train"), ("dev set", "dev")):
+        for namesakes in _namesakes(runs):
+            _number_seen_sets(namesakes, noun, attrgetter(subset))
 
     kept, left_out = [], []
     for first, *repeats in grouped(runs, lambda run: (_condition(run), run.seed)):
@@ -42,6 +48,15 @@ def name_systems(runs: list[Run], baseline: str | None) -> tuple[list[Run], list
         raise InputError("\n  ".join([f"No system is named {baseline!r}. There are:", *systems]))
     kept.sort(key=lambda run: (run.system != baseline, systems.index(run.system)))
     return kept, left_out
+
+
+def _namesakes(runs: list[Run]) -> list[list[Run]]:
+    """Runs of one name that a test set links. A split's are with its control's, and named alike."""
+    linked: dict[str, frozenset[str]] = {}
+    for test_sets in {run.test_sets for run in runs}:
+        joined = test_sets.union(*(linked.get(one, ()) for one in test_sets))
+        linked |= dict.fromkeys(joined, joined)
+    return grouped(runs, lambda run: (run.system, linked[min(run.test_sets)]))
 
 
 def _condition(run: Run) -> Hashable:
@@ -80,13 +95,11 @@ def _unlisted_settings(run: Run) -> dict[str, Any]:
     return {
         key.removeprefix("the number of "): value
         for key, value in run.fingerprint.items()
-        if key not in run.settings and "digest" not in key
+        if key not in run.settings and not key.startswith(DIGEST)
     }
 
 
 def _add_differences(namesakes: list[Run], settings: list[dict[str, Any]]) -> None:
-    if not all(settings):  # a run that was copied without its fingerprint
-        return
     for key in sorted({key for own in settings for key in own} - NOT_THE_SYSTEM - CHOOSING_ROWS):
         values = [str(own.get(key)) for own in settings]
         if any(value.startswith("!") or len(value) > LONGEST_VALUE_SHOWN for value in values):
@@ -101,3 +114,62 @@ def _add_numbers(namesakes: list[Run], noun: str, values: list[str]) -> None:
     if len(versions) > 1:
         for run, value in zip(namesakes, values, strict=True):
             run.system += f", {noun} {versions.index(value) + 1}"
+
+
+def _digests(run: Run) -> dict[str, str]:
+    """What else decided a run: its code, its pretrained weights, and text that stood for audio."""
+    digests = {
+        key.removeprefix(DIGEST).removeprefix("the "): str(value)
+        for key, value in run.fingerprint.items()
+        if key.startswith(DIGEST) and not key.endswith(SUBSET_ENDINGS)
+    }
+    if not run.settings.get("encoder_source"):  # then the seed may have drawn its weights
+        digests.pop("front end", None)
+    return digests | {"test text": "".join(run.digest_of(t) for t in run.tests if not run.heard(t))}
+
+
+def _add_versions(runs: list[Run]) -> None:
+    """One cause at a time, so that new code is not also called a new front end."""
+    runs = [run for run in runs if run.fingerprint]
+    for noun in sorted({noun for run in runs for noun in _digests(run)}):
+        for namesakes in _namesakes(runs):
+            # Only the code's digest is the same whichever tests a run took.
+            by_tests = grouped(namesakes, attrgetter("test_sets"))
+            for alike in [namesakes] if noun == "code" else by_tests:
+                _add_numbers(alike, noun, [_digests(run).get(noun, "") for run in alike])
+
+
+def _number_seen_sets(namesakes: list[Run], noun: str, seen: Callable[[Run], Seen]) -> None:
+    """Number a split's differing sets, and give each of its control's the number of its mate."""
+    splits = {
+        runs[0].split.get("name"): grouped(runs, lambda run: seen(run).digest)
+        for runs in grouped(namesakes, lambda run: run.split.get("name"))
+    }
+    controls = {run.split.get("control") for run in namesakes} - {None}
+    for name in sorted(splits, key=controls.__contains__):
+        versions = splits.pop(name, [])
+        control = versions[0][0].split.get("control") if versions else None
+        mates = splits.pop(control, []) if control else []
+        if max(len(versions), len(mates)) > 1:
+            for number, runs in enumerate(_matched(versions, mates, seen), 1):
+                for run in runs:
+                    run.system += f", {noun} {number}"
+
+
+def _matched(
+    versions: list[list[Run]], mates: list[list[Run]], seen: Callable[[Run], Seen]
+) -> list[list[Run]]:
+    """Each version's runs, with those of the mate that was most likely made with it."""
+
+    def likeness(pair: tuple[int, int]) -> tuple[int, float]:
+        one, other = versions[pair[0]][0], mates[pair[1]][0]
+        alike = sum(one.settings.get(key) == other.settings.get(key) for key in CHOOSING_ROWS)
+        return alike, seen(one).overlap(seen(other))
+
+    mate_of: dict[int, int] = {}
+    pairs = product(range(len(versions)), range(len(mates)))
+    for version, mate in sorted(pairs, key=likeness, reverse=True):
+        if mate not in mate_of.values():
+            mate_of.setdefault(version, mate)
+    joined = [runs + (mates[mate_of[n]] if n in mate_of else []) for n, runs in enumerate(versions)]
+    return joined + [runs for n, runs in enumerate(mates) if n not in mate_of.values()]

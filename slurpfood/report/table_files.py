@@ -17,16 +17,10 @@ _MARKDOWN_MARKUP = re.compile(r"[\\`*\[\]<>|&$~@]|(?<![^\W_])_|_(?![^\W_])|:(?=\
 
 
 class TableFiles:
-    """The folder of tables. Those of the last report are removed, and no other file."""
+    """Writes tables into a folder, each under a name of its own."""
 
     def __init__(self, folder: Path) -> None:
-        folder.mkdir(exist_ok=True)
-        self._folder, self._index, self._names = folder, folder / "index.txt", set[str]()
-        earlier = self._index.read_text("utf-8").splitlines() if self._index.exists() else []
-        for path in folder.iterdir():
-            if path.name in earlier:
-                path.unlink()
-        self._index.write_text("")
+        self._folder, self._names = folder, set[str]()
 
     def save(self, table: Table) -> dict[str, str]:
         """Write a table's three files, and return the content of each in base 64."""
@@ -35,8 +29,6 @@ class TableFiles:
             name = f"{stem}-{len(self._names)}"
         self._names.add(name)
         paths = [self._folder / f"{name}.{suffix}" for suffix in ("csv", "md", "tex")]
-        with self._index.open("a", encoding="utf-8") as index:
-            index.writelines(f"{path.name}\n" for path in paths)
         csv, markdown, latex = paths
         write_table(_as_numbers(table), csv)
         markdown.write_text(_as_markdown(table), "utf-8")
