@@ -1,19 +1,25 @@
 """What a split really holds: its sizes, how far its labels shift, and what leaks across it."""
 
 from dataclasses import dataclass
-from itertools import combinations, product
+from itertools import product
 from pathlib import Path
 
 import pandas as pd
 
-from slurpfood_prep.manifest import SECOND, atom_columns, members, without_blank_durations
+from slurpfood_prep.leaks import compared_subsets, find_leaks
+from slurpfood_prep.manifest import (
+    SECOND,
+    atom_columns,
+    check_spelling,
+    members,
+    without_blank_durations,
+)
 from slurpfood_prep.sentences import wording
 from slurpfood_prep.similarity import ATOM_ALPHA, COMPOUND_ALPHA, class_similarity
 from slurpfood_prep.split_folder import read_described_split
 from slurpfood_prep.splits import Split
 
 LEAK_COLUMNS = {
-    "recording": "wav",
     "sentence": "sentence_id",
     "text": "transcript",
     "wording": "transcript",  # text, whatever its case and punctuation
@@ -43,7 +49,9 @@ class Audit:
 def audit_folder(folder: Path) -> Audit:
     split, description = read_described_split(folder)
     split = {name: without_blank_durations(table) for name, table in split.items()}
-    return audit(split, description.get("atoms") or atom_columns(split["train"]))
+    atoms = description.get("atoms") or atom_columns(split["train"])
+    check_spelling({f"{name}.csv": table for name, table in split.items()}, atoms)
+    return audit(split, atoms)
 
 
 def audit(split: Split, atoms: list[str]) -> Audit:
@@ -89,16 +97,18 @@ def _classes(table: pd.DataFrame, label: str) -> pd.Series:
 
 
 def _leaks(split: Split) -> pd.DataFrame:
-    leaks = []
+    leaks, twins = [], find_leaks(split)
+    for first, second in compared_subsets(split):
+        found = twins[(twins["first"] == first) & (twins["second"] == second)]
+        leaks.append(("recording", first, second, *found[["recording", "row"]].nunique()))
     for kind, column in LEAK_COLUMNS.items():
         known = {name: members(table, column) for name, table in split.items() if column in table}
         known = {name: values for name, values in known.items() if (values != "").any()}
         if kind == "wording":
             known = {name: wording(values) for name, values in known.items()}
-        for first, second in combinations(known, 2):
-            if not first.startswith("test"):  # two tests may well share their sentences
-                leaked = known[second][known[second].isin(known[first].unique())]
-                leaked = leaked[leaked != ""]
-                leaks.append((kind, first, second, leaked.nunique(), leaked.index.nunique()))
+        for first, second in compared_subsets(known):
+            leaked = known[second][known[second].isin(known[first].unique())]
+            leaked = leaked[leaked != ""]
+            leaks.append((kind, first, second, leaked.nunique(), leaked.index.nunique()))
     columns = ["kind", "first", "second", "shared", "rows"]
     return pd.DataFrame(leaks, columns=columns).set_index(columns[:3])

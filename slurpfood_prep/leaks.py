@@ -12,10 +12,9 @@ import pandas as pd
 
 from slurpfood_prep.errors import InputError
 from slurpfood_prep.manifest import members
-from slurpfood_prep.stretches import Stretch
+from slurpfood_prep.stretches import Stretch, overlap
 
 LEARNT_FROM = ("train", "dev")  # two tests may well share their recordings
-LEAST_OVERLAP = 0.1  # of the shorter stretch: neighbours often share a little of their pause
 ROUNDING = 2 / 2**15  # how far saving in 16 bits can move a sample
 GLIMPSE_SECONDS = 0.03
 WINDOW_SECONDS = 30
@@ -123,8 +122,7 @@ def _overlapping(first: _Spans, second: _Spans) -> Iterator[tuple[str, str]]:
         reached = np.maximum.accumulate(ends)
         for (start, end), recordings in second[sound].items():
             for near in range(reached.searchsorted(start, "right"), starts.searchsorted(end)):
-                shared = min(end, ends[near]) - max(start, starts[near])
-                if shared >= LEAST_OVERLAP * min(end - start, ends[near] - starts[near]):
+                if overlap((start, end), known[near]):
                     yield from ((one, first[sound][known[near]][0]) for one in recordings)
                     break
 

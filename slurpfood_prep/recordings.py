@@ -7,20 +7,23 @@ from pathlib import Path
 
 import pandas as pd
 
+from slurpfood_prep.containers import CutOffError
 from slurpfood_prep.errors import InputError, refuse
 from slurpfood_prep.headers import check_length, duration
+from slurpfood_prep.spelling import APOSTROPHE
+from slurpfood_prep.stretches import UNDECODED_BYTE, Stretch
 
 LAYOUT = "<speaker>/<intent>/<recording>"
 AUDIO_EXTENSIONS = {
     *(".wav", ".wave", ".w64", ".aif", ".aifc", ".aiff", ".au", ".caf", ".sph", ".flac", ".wv"),
     *(".mp3", ".mpga", ".aac", ".m4a", ".ogg", ".oga", ".opus", ".weba", ".mka", ".wma"),
     *(".amr", ".awb", ".3ga", ".3gp", ".3gpp", ".mp4", ".mpeg", ".mov", ".mkv", ".webm"),
+    *(".avi", ".mpg", ".m4v", ".3g2", ".wmv", ".asf", ".flv", ".ogv", ".mts", ".m2ts", ".vob"),
+    *(".mxf", ".dv", ".rm", ".mp2", ".m4b", ".ac3", ".ape", ".spx", ".rf64", ".dss", ".ds2"),
 }
-UNDECODED_BYTE = re.compile("[\udc80-\udcff]")
 # Direction marks and the like, which keyboards add unseen. Joiners stay, as they shape letters.
 UNSEEN_MARK = re.compile(r"[\u00ad\u061c\u200b\u200e\u200f\u202a-\u202e\u2060-\u2069\ufeff]")
 WORD_BREAK = re.compile(r"[ _\u200c\u200d-]+")
-APOSTROPHE = re.compile(r"[\u2018\u2019\u02bc\ua78c]")
 SYSTEM_FOLDERS = {"__MACOSX", "@eaDir", "$RECYCLE.BIN", "System Volume Information"}
 
 
@@ -75,7 +78,7 @@ def audio_files(folder: Path, _above: frozenset[Path] = frozenset()) -> Iterator
 def manifest_of(folder: Path, places: Sequence[Path], **labels: Sequence[str]) -> pd.DataFrame:
     """A manifest of the recordings at `places` in `folder`, which also serve as their IDs."""
     seconds, problems = [], []
-    paths = [str(folder / place) for place in places]
+    paths = [str(Stretch(str(folder / place))) for place in places]
     for path in paths:
         try:
             seconds.append(duration(path))
@@ -91,8 +94,8 @@ def _holds_audio(path: Path) -> bool:
     """Renaming a file, or sending it through a messaging app, can lose its extension."""
     try:
         return duration(path) > 0
-    except InputError:
-        return False
+    except InputError as error:
+        return isinstance(error, CutOffError)
 
 
 def _check_depth(folder: Path, places: Sequence[Path]) -> None:

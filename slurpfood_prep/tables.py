@@ -2,7 +2,6 @@
 
 import csv
 import io
-import json
 import re
 import sys
 from collections import Counter
@@ -12,16 +11,21 @@ from pathlib import Path
 from typing import Any
 
 import pandas as pd
+import webencodings
 
 from slurpfood_prep.errors import InputError, refuse
 from slurpfood_prep.files import atomic_file
 
 SEPARATORS = ",;\t|"
+QUOTING_OPTIONAL = "\t|"  # many programs join cells with these, and leave quotation marks alone
 MOST_LINES_ABOVE_HEADER = 50
 BLANKS = ("", "na", "n/a", "nan")  # in a column of numbers
 # Text that already starts with apostrophes gets one more, so that reading can undo the escape.
 _FORMULA = re.compile(r"'*[=+\-@\s]")
+_LINE_BREAK = re.compile("[\r\n]")
 _FORMULA_IN_COLUMN = re.compile("\0" + _FORMULA.pattern)
+
+Rows = dict[int, Sequence[str]]
 
 
 def read_table(path: Path | str, required: Sequence[str] = ()) -> pd.DataFrame:
@@ -32,7 +36,7 @@ def read_table(path: Path | str, required: Sequence[str] = ()) -> pd.DataFrame:
     Parameters
     ----------
     path
-        A file in UTF-8 or UTF-16.
+        A file in UTF-8, or in UTF-16 with a byte order mark.
     required
         Columns that must be there, in any letter case. They come back spelt as given here.
     """
@@ -59,14 +63,14 @@ def read_numbered_table(path: Path | str, required: Sequence[str] = ()) -> pd.Da
         [
             f"line {line} has {len(cells)} cells, not {width}"
             for line, cells in body
-            if len(cells) < width or "".join(cells[width:]).strip()
+            if not _fits(cells, width)
         ],
     )
     columns = {
         name: _change_formulas(_unescape, [cells[position] for _, cells in body])
         for position, name in names.items()
     }
-    return pd.DataFrame(columns, index=[line for line, _ in body], dtype=str)
+    return pd.DataFrame(columns, index=pd.Index([line for line, _ in body], name="line"), dtype=str)
 
 
 def write_table(table: pd.DataFrame, path: Path | str) -> None:
@@ -76,7 +80,10 @@ def write_table(table: pd.DataFrame, path: Path | str) -> None:
         for name, column in table.items()
     ]
     with atomic_file(Path(path)) as draft, draft.open("w", encoding="utf-8", newline="") as file:
-        csv.writer(file).writerows(zip(*columns, strict=True))
+        # A quoted header tells `read_table` that no quotation mark below it is a stray one.
+        breaks_lines = any(_LINE_BREAK.search(_texts(column)) for column in columns)
+        writer = csv.writer(file, quoting=csv.QUOTE_ALL if breaks_lines else csv.QUOTE_MINIMAL)
+        writer.writerows(zip(*columns, strict=True))
 
 
 def column_key(name: str) -> str:
@@ -99,12 +106,12 @@ def numbers(cells: pd.Series) -> pd.Series:
 
 def _read_lines(path: Path) -> list[str]:
     try:
-        content = path.read_bytes()
-        return list(io.StringIO(content.decode(json.detect_encoding(content)), newline=""))
+        text, _ = webencodings.decode(path.read_bytes(), "utf-8", errors="strict")
+        return list(io.StringIO(text, newline=""))
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}") from error
     except UnicodeDecodeError as error:
-        line = content.count(b"\n", 0, error.start) + 1
+        line = error.object.count(b"\n", 0, error.start) + 1
         raise InputError(f'{path}: line {line} is not UTF-8. Save it as "CSV UTF-8".') from error
 
 
@@ -133,28 +140,64 @@ def _find_header(lines: list[str], required: Sequence[str], path: Path | str) ->
     return best
 
 
-def _parse(
-    lines: list[str], start: int, separator: str, path: Path | str
-) -> dict[int, tuple[str, ...]]:
+def _parse(lines: list[str], start: int, separator: str, path: Path | str) -> Rows:
     """The rows that are not empty, by the line on which each begins."""
+    header = lines[start].split(separator)
+    width = max(place for place, cell in enumerate(header, 1) if cell.strip())
+    has_plain_header = '"' not in lines[start]
+
+    def are_rows(own: list[str]) -> bool:
+        cells = (line.split(separator) for line in own if line.replace(separator, "").strip())
+        return has_plain_header and width > 1 and all(_fits(row, width) for row in cells)
+
+    def may_be_plain() -> bool:
+        return separator in QUOTING_OPTIONAL and are_rows(lines[start:])
+
+    try:
+        rows = _quoted_rows(lines, start, separator, are_rows)
+        if all(_fits(cells, width) for cells in rows.values()) or not may_be_plain():
+            return rows
+    except csv.Error as error:
+        if not may_be_plain():
+            raise InputError(f"{path}: {error}") from error
+    numbered = enumerate(lines[start:], start + 1)
+    plain = {number: line.rstrip("\r\n").split(separator) for number, line in numbered}
+    return {number: cells for number, cells in plain.items() if "".join(cells).strip()}
+
+
+def _quoted_rows(
+    lines: list[str], start: int, separator: str, are_rows: Callable[[list[str]], bool]
+) -> Rows:
+    """Lines that each `are_rows` are not one row, though a stray pair of marks would join them."""
     reader = csv.reader(lines[start:], delimiter=separator, skipinitialspace=True, strict=True)
-    rows, line = {}, start + 1
+    rows: Rows = {}
+    line = start + 1
     try:
         for cells in reader:
+            last = start + reader.line_num
+            if last > line and are_rows(lines[line - 1 : last]):
+                raise csv.Error(f"it is closed on line {last}")
             if "".join(cells).strip():
                 rows[line] = tuple(map(sys.intern, cells))  # equal cells share their memory
-            line = start + reader.line_num + 1
+            line = last + 1
     except csv.Error as error:
-        raise InputError(f"{path}: line {line} has a stray quotation mark ({error})") from error
+        raise csv.Error(f"line {line} has a stray quotation mark ({error})") from error
     return rows
+
+
+def _fits(cells: Sequence[str], width: int) -> bool:
+    return len(cells) == width or (len(cells) > width and not "".join(cells[width:]).strip())
 
 
 def _change_formulas(change: Callable[[str], str], cells: list[Any]) -> list[Any]:
     """Few columns have any, and one search of a whole column is far quicker than one a cell."""
-    texts = [cell for cell in cells if isinstance(cell, str)]
-    if not _FORMULA_IN_COLUMN.search("\0".join(["", *texts])):
+    if not _FORMULA_IN_COLUMN.search(_texts(cells)):
         return cells
     return [change(cell) if isinstance(cell, str) else cell for cell in cells]
+
+
+def _texts(cells: list[Any]) -> str:
+    return "\0".join(["", *(cell for cell in cells if isinstance(cell, str))])
 
 
 def _escape(cell: str) -> str:

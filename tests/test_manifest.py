@@ -1,4 +1,7 @@
 import csv
+import json
+import os
+import sys
 import unicodedata
 
 import numpy as np
@@ -9,13 +12,16 @@ from hypothesis import given
 from hypothesis import strategies as st
 from speechbrain.dataio.dataio import load_data_csv
 
+from slurpfood.audio import decode
 from slurpfood_prep.errors import InputError
 from slurpfood_prep.manifest import (
+    check_spelling,
     read_manifest,
     with_durations,
     without_blank_durations,
     write_manifest,
 )
+from slurpfood_prep.split_folder import read_split, write_split
 from slurpfood_prep.tables import read_table, write_table
 
 CLEAN = """\
@@ -154,3 +160,192 @@ def test_text_reads_back_unchanged_and_is_never_a_formula(tmp_path_factory, text
         rows = list(csv.reader(file))
     assert not any(text.startswith(tuple("=+-@\t\r")) for _, text in rows)
     assert {score for score, _ in rows[1:]} == {"-0.5"}
+
+
+@given(st.lists(st.text('", \na', max_size=5), min_size=3, max_size=3))
+def test_a_cell_whose_lines_look_like_rows_reads_back(tmp_path_factory, texts):
+    path = tmp_path_factory.getbasetemp() / "table.csv"
+    texts = ["\n".join(f"x{text},y" for text in texts), "b\nc,d"]
+    write_table(pd.DataFrame({"ID": ["1", "2"], "text": texts}), path)
+    assert read_table(path)["text"].tolist() == texts
+
+
+QUOTED_SPEECH = [
+    ['"wake me', "what is on", 'the screen is 12"', "stop"],
+    ['"Hello" she said', "stop"],
+    ["stop", '"never closed'],
+]
+
+
+@pytest.mark.parametrize("separator", "\t|")
+@pytest.mark.parametrize("texts", QUOTED_SPEECH)
+def test_quotation_marks_in_a_file_that_quotes_no_cells_are_text(read, texts, separator):
+    lines = ["wav,transcript", *(f"{number}.wav,{text}" for number, text in enumerate(texts))]
+    assert read("\n".join(lines).replace(",", separator))["transcript"].tolist() == texts
+
+
+def test_quoted_cells_between_tabs_are_still_understood(read):
+    table = read('wav\ttranscript\n1.wav\t"a ""big""\nscreen"\n2.wav\t"yes, please"\n')
+    assert table["transcript"].tolist() == ['a "big"\nscreen', "yes, please"]
+
+
+def test_stray_quotation_marks_never_swallow_the_rows_between_them(read):
+    with pytest.raises(InputError, match=r"line 2 has a stray quotation mark .*line 4"):
+        read('wav,transcript\n1.wav,"wake me\n2.wav,stop\n3.wav,it is 12"\n')
+
+
+@pytest.mark.parametrize(
+    ("column", "other"),
+    [
+        ("object", "Done"),
+        ("location", "done."),
+        ("intent", "done\N{RIGHT-TO-LEFT MARK}"),
+        ("intent", "do\N{ZERO WIDTH NON-JOINER}ne"),
+        ("speaker", "\N{ZERO WIDTH NO-BREAK SPACE}done"),
+    ],
+)
+def test_two_spellings_are_refused_in_a_file_and_across_a_split(read, tmp_path, column, other):
+    with pytest.raises(InputError, match=f"line 3: {column} .* is also spelt 'done'"):
+        read(f"wav,{column}\n1.wav,done\n2.wav,{other}\n")
+    assert len(read_manifest(tmp_path / "manifest.csv", of_a_run=True)) == 2
+    for name, cell in {"train": "done", "dev": "done", "test": other}.items():
+        (tmp_path / f"{name}.csv").write_text(f"wav,{column}\n{name}.wav,{cell}\n", "utf-8")
+    with pytest.raises(InputError, match=r"test\.csv, ID test\.wav: .* 'done' \(.*train\.csv"):
+        read_split(tmp_path)
+
+
+def test_any_other_column_is_free_text_until_it_is_used_as_a_label(read):
+    table = read("wav,transcript,drink\n1.wav,Tea.,Tea\n2.wav,tea,tea\n")
+    with pytest.raises(InputError, match="drink 'tea' is also spelt 'Tea'"):
+        check_spelling({"train.csv": table}, ["drink"])
+
+
+@pytest.fixture
+def talk(tmp_path):
+    samples = np.random.default_rng(0).uniform(-1, 1, 90 * 16_000).astype(np.float32)
+    soundfile.write(tmp_path / "talk.wav", samples, 16_000, subtype="FLOAT")
+    return samples
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "wav,start,stop\ntalk.wav,8000,24000\ntalk.wav,1424000,1424000\n",
+        "wav,Start,Stop,duration\ntalk.wav,8000.0,24000.0,90\ntalk.wav,1424000,,90\n",
+        "wav,start,end\ntalk.wav,0.5,1.5\ntalk.wav,89,90.01\n",
+        "wav;start;end\ntalk.wav;0,5;1,5\ntalk.wav;89;\n",
+    ],
+)
+def test_a_row_with_bounds_is_that_stretch_and_stays_so(read, tmp_path, talk, content):
+    table = without_blank_durations(read(content))
+    assert table["duration"].tolist() == [1, 1]
+    assert np.array_equal(decode(table["wav"][0]), talk[8000:24000])
+    assert np.array_equal(decode(table["wav"][1]), talk[-16000:])
+    write_manifest(table, tmp_path / "again.csv")
+    assert set(read_table(tmp_path / "again.csv")["wav"]) == {str(tmp_path / "talk.wav")}
+    pd.testing.assert_frame_equal(read_manifest(tmp_path / "again.csv"), table)
+
+
+def test_pairs_whole_files_and_both_units_survive_in_one_manifest(read, tmp_path):
+    pairs = read("wav,start,stop,wav_2,start_2,end_2\na,1,900,a,2,3\nb,,,b,0,1\n")
+    assert pairs["ID"].tolist() == ["a#samples=1,900+a#t=2,3", "b+b#t=0,1"]
+    mixed = pairs.assign(wav=[pairs["wav"][0], pairs["wav_2"][1]])
+    for table in (pairs, mixed):
+        write_manifest(table, tmp_path / "again.csv")
+        pd.testing.assert_frame_equal(read_manifest(tmp_path / "again.csv"), table)
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("wav,start,stop\na,0.5,1.5\n", "line 2: start '0.5' is not a sample"),
+        ("wav,start,end\na,0:01,0:02\n", "line 2: start '0:01' is not a number of seconds"),
+        ("wav,start,end\na,-1,2\n", "line 2: start '-1' is not a number of seconds"),
+        ("wav,start,end\na,3,2\n", "line 2: end is not after start"),
+        ("wav,start,duration\na,3,2\n", "start needs stop"),
+        ("wav,start,stop,end\na,1,2,3\n", "Keep one of them"),
+    ],
+)
+def test_doubtful_bounds_are_refused(read, content, message):
+    with pytest.raises(InputError, match=message):
+        read(content)
+
+
+def test_a_stretch_past_the_end_of_its_file_is_named(read, talk):
+    _, problems = with_durations(read("wav,start,end\ntalk.wav,8000,24000\ntalk.wav,89,95\n"))
+    assert ["the file ends earlier, at 90.00 s" in line for line in problems] == [True, True]
+
+
+def test_a_start_and_an_end_that_are_words_are_labels(read):
+    assert read("wav,start,end\na,Oslo,Rome\n")[["start", "end"]].to_numpy().tolist() == [
+        ["Oslo", "Rome"]
+    ]
+
+
+def test_speechbrains_json_split(tmp_path, talk):
+    folder = tmp_path / "results" / "save"
+    folder.mkdir(parents=True)
+    for second, name in enumerate(["train", "valid", "test"]):
+        wav = {"file": "{data_root}/talk.wav", "start": 16_000 * second + 1, "stop": 64_000}
+        entries = {
+            "007": {"wav": wav, "length": 1.5, "intent": 7, "words": "{noise} $5"},
+            "b": {"wav": "{data_root}/talk.wav", "intent": "NA", "words": None},
+        }
+        (folder / f"{name}.json").write_text(json.dumps(entries))
+    split = read_split(folder)
+    assert list(split) == ["train", "dev", "test"]
+    assert split["dev"][["ID", "intent", "words"]].to_numpy().tolist() == [
+        ["007", "7", "{noise} $5"],
+        ["b", "NA", ""],
+    ]
+    assert np.array_equal(decode(split["dev"]["wav"][0]), talk[16_001:64_000])
+    assert split["dev"]["wav"][1] == str(tmp_path / "talk.wav")
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ('{"a": {"wav": "1.wav"}, "a": {"wav": "2.wav"}}', "given twice:\n  a"),
+        ('{"a": {"wav": {"files": ["l.wav", "r.wav"]}}}', '"wav" that is one file:\n  a'),
+        ('{"a": {"wav": "1.wav", "intent": ""}}', "entry 1: intent is empty"),
+        ("[1]", "a JSON manifest is"),
+        ('{"a": ', "cannot be read as JSON"),
+        ("{}", "no rows"),
+    ],
+)
+def test_a_wrong_json_manifest_is_refused_with_the_cause(tmp_path, content, message):
+    (tmp_path / "all.json").write_text(content)
+    with pytest.raises(InputError, match=f"(?s)all.json.*{message}"):
+        read_manifest(tmp_path / "all.json")
+
+
+@pytest.mark.parametrize("root", ["$data_root", "${data_root}", "{data_root}", "$data_folder"])
+def test_the_data_root_is_the_given_folder_or_the_manifests_own(read, tmp_path, root):
+    content = f"wav\n{root}/1.wav\n"
+    assert read(content)["wav"][0] == str(tmp_path / root / "1.wav")
+    for folder in (tmp_path, tmp_path / "data"):
+        folder.mkdir(exist_ok=True)
+        (folder / "1.wav").touch()
+    assert read(content)["wav"][0] == str(tmp_path / "1.wav")
+    given = read_manifest(tmp_path / "manifest.csv", data_root=tmp_path / "data")
+    assert given["wav"][0] == str(tmp_path / "data" / "1.wav")
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux allows such names")
+def test_a_manifest_in_a_folder_whose_name_is_not_utf_8(tmp_path, talk):
+    folder = tmp_path / os.fsdecode("donnée #1 %41".encode("cp1252"))
+    folder.mkdir()
+    (tmp_path / "talk.wav").rename(folder / "talk.wav")
+    (folder / "all.csv").write_text("wav,start,end\ntalk.wav,1,2\n")
+    write_manifest(read_manifest(folder / "all.csv"), tmp_path / "copy.csv")
+    (cell,) = read_manifest(tmp_path / "copy.csv")["wav"]
+    assert np.array_equal(decode(cell), talk[16_000:32_000])
+
+
+def test_writing_a_split_again_keeps_a_manifest_that_was_edited(read, tmp_path):
+    split, folder = dict.fromkeys(["train", "dev", "test"], read(CLEAN)), tmp_path / "split"
+    write_split(split, folder, {})
+    (folder / "test.csv").write_text("my corrections")
+    write_split(split, folder, {})
+    assert [path.read_text() for path in folder.glob("kept_*/*")] == ["my corrections"]
+    assert len(read_split(folder)["test"]) == 2

@@ -11,6 +11,7 @@ from slurpfood.explain.sample import sample_of
 from slurpfood.explain.settings import Settings
 from slurpfood.explain.words import WILDCARD_NOTE
 from slurpfood_prep.errors import InputError
+from slurpfood_prep.own_files import OwnFiles
 
 NAMES_SHOWN = 5
 
@@ -34,9 +35,12 @@ def explain_run(run: Path, control: Path | None, settings: Settings) -> None:
             print(f"Wrote {explanation_file(folder, method)}", *_summary(table), sep="\n  ")
 
     figure = explanation_file(run, method).with_suffix(".png")
-    figure.unlink(missing_ok=True)
-    if findings := Findings.of_runs(run, control, method):
-        draw_figure(findings, f"The most important word, in how many clips ({method})", figure)
+    findings = Findings.of_runs(run, control, method)
+    with OwnFiles(run, f"figure-{method}").rewritten() as draft:  # an outdated figure goes too
+        if findings:
+            title = f"The most important word, in how many clips ({method})"
+            draw_figure(findings, title, draft / figure.name)
+    if findings:
         print(f"Wrote {figure}")
         for row in findings.stopwords():
             top, low, high = row.of_top_words

@@ -11,7 +11,7 @@ import pandas as pd
 import torch
 
 from slurpfood.audio import LOADER_VERSION, SAMPLE_RATE, load_audio
-from slurpfood.cache import CachedFrontEnd, content_digest
+from slurpfood.cache import CachedFrontEnd
 from slurpfood.console import progress_bar
 from slurpfood.explain import attribution
 from slurpfood.explain.alignment import Aligner
@@ -21,8 +21,10 @@ from slurpfood.explain.settings import Settings
 from slurpfood.explain.words import Span, plain, windows, words_of
 from slurpfood.model import IntentModel
 from slurpfood.model_folder import INDEX
+from slurpfood_prep.digest import content_digest
 from slurpfood_prep.errors import InputError, refuse
 from slurpfood_prep.manifest import SECOND, with_durations
+from slurpfood_prep.own_files import OwnFiles
 from slurpfood_prep.tables import write_table
 
 logger = logging.getLogger(__name__)
@@ -73,7 +75,8 @@ class Explainer:
             for row in journal.results[key]
         )
         table["stopword"] = table["word"].map(plain).isin(self.settings.stopwords)
-        write_table(table, explanation_file(run, method))
+        with OwnFiles(run, f"explanation-{method}").rewritten() as draft:
+            write_table(table, explanation_file(draft, method))
         return method, table
 
     def _method_for(self, model: IntentModel, run: Path) -> str:

@@ -23,7 +23,7 @@ def sample_of(run: Path, size: int | None, seed: int) -> pd.DataFrame:
     if not tests or not (run / "model").is_dir():
         raise InputError(f"{run} holds no model. Only runs of the SLURP recipe can be explained.")
     samples = [
-        read_manifest(run / "manifests" / f"{test}.csv")
+        read_manifest(run / "manifests" / f"{test}.csv", of_a_run=True)
         .sort_values("ID", key=lambda names: names.map(lambda name: digest(seed, name)))
         .assign(test=test)[:size]
         for test in tests

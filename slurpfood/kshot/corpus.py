@@ -4,11 +4,11 @@ from pathlib import Path
 
 import pandas as pd
 
-from slurpfood.cache import content_digest
 from slurpfood.kshot.draws import Subsets
 from slurpfood_prep.errors import InputError, refuse
 from slurpfood_prep.fsc import read_fsc
 from slurpfood_prep.grabo import read_grabo
+from slurpfood_prep.leaks import find_leaks
 from slurpfood_prep.manifest import read_manifest
 from slurpfood_prep.recordings import read_folder
 
@@ -33,14 +33,13 @@ def read_corpus(
 
 
 def check_subsets(subsets: Subsets) -> None:
-    """Refuse a test set that would score too low or too high whatever the system."""
+    """Refuse held-out speakers who would score too low or too high whatever the system."""
     untaught = set(subsets.test["intent"]) - set(subsets.train["intent"])
     refuse("No training speaker has these intents of the test speakers", sorted(untaught))
-    known = {content_digest(path): path for path in [*subsets.train["wav"], *subsets.dev["wav"]]}
-    tested = {path: content_digest(path) for path in subsets.test["wav"]}
+    leaks = find_leaks(subsets._asdict())
     refuse(
-        "These test recordings are also under another speaker. Remove one of each pair",
-        [f"{path} is a copy of {known[key]}" for path, key in tested.items() if key in known],
+        "These held-out recordings are also under another speaker. Remove one of each pair",
+        (leaks["recording"] + " is a copy of " + leaks["twin"]).tolist(),
     )
 
 

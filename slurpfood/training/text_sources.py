@@ -13,12 +13,13 @@ from typing import Any
 import pandas as pd
 from torch import Tensor
 
-from slurpfood.cache import AudioPath, CachedFrontEnd, View, content_digest
+from slurpfood.cache import AudioPath, CachedFrontEnd, View
 from slurpfood.encoders.meaning import MeaningBackbone, meanings
 from slurpfood.encoders.sentences import SentenceEncoder, as_spoken
 from slurpfood.encoders.text import to_bytes
 from slurpfood.encoders.transcriber import Hypotheses
 from slurpfood.training.sources import Source, audio_sources
+from slurpfood_prep.digest import content_digest
 from slurpfood_prep.errors import InputError
 from slurpfood_prep.manifest import members
 from slurpfood_prep.splits import Split
