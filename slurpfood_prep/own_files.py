@@ -10,7 +10,7 @@ import logging
 import os
 import shutil
 import uuid
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from itertools import count
 from pathlib import Path
@@ -104,30 +104,39 @@ class OwnFiles:
         if not self._incoming.is_dir():
             return
         earlier, new = self._written(), read_json(self._incoming / self._ledger)
-        ours, root = {*earlier.values(), *new.values()}, self.folder.resolve()
+        root = self.folder.resolve()
         # A ledger may have come with a stranger's model, and must not reach outside it.
-        outdated = [name for name in earlier if root in (root / name).resolve().parents]
-        parents = sorted({parent for name in new for parent in Path(name).parents})
-        kept = next(path for n in count(1) if not os.path.lexists(path := root / f"kept_{n}"))
-        for name in [*(str(p) for p in parents if not (root / p).is_dir()), *outdated, *new]:
-            if _is_one_of(root / name, ours):
+        outdated = [
+            name for name in earlier.keys() - new if root in (root / name).resolve().parents
+        ]
+        in_the_way = [*(str(one) for one in _parents(new) if not (root / one).is_dir()), *new]
+        self._set_aside([*in_the_way, *outdated], ours={*earlier.values(), *new.values()})
+        for name in outdated:
+            with suppress(FileNotFoundError, NotADirectoryError):
                 (root / name).unlink()
-            elif os.path.lexists(root / name):
-                (kept / name).parent.mkdir(parents=True, exist_ok=True)
-                shutil.move(root / name, kept / name)
-        emptied = {parent for name in outdated for parent in Path(name).parents}.difference(parents)
-        for parent in sorted(emptied, reverse=True):
+        for parent in reversed(_parents(outdated)):
             with suppress(OSError):  # it holds something else
                 (root / parent).rmdir()
-        if kept.exists():
-            logger.info("Files that may have been edited were in the way, and are now in %s", kept)
         for name in [*new, self._ledger]:
             self._place(name)
         # Renamed first, so that nothing takes half of it for the whole.
         shutil.rmtree(self._incoming.rename(self._new_draft_name()), ignore_errors=True)
 
+    def _set_aside(self, names: Iterable[str], ours: Collection[str]) -> None:
+        """Move whatever is under these names to a new `kept_` folder, unless it is `ours`."""
+        places = (self.folder / f"kept_{number}" for number in count(1))
+        kept = next(place for place in places if not os.path.lexists(place))
+        for name in names:
+            if os.path.lexists(path := self.folder / name) and not _is_one_of(path, ours):
+                (kept / name).parent.mkdir(parents=True, exist_ok=True)
+                shutil.move(path, kept / name)
+        if kept.exists():
+            logger.info("Files that may have been edited were in the way, and are now in %s", kept)
+
     def _place(self, name: str) -> None:
         source, target = self._incoming / name, self.folder / name
+        if target.exists() and target.samefile(source):
+            return
         target.parent.mkdir(parents=True, exist_ok=True)
         twin = self._incoming / self._new_draft_name().name
         try:
@@ -148,6 +157,10 @@ def checksums(folder: Path) -> Checksums:
 def sha256(path: Path) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def _parents(names: Iterable[str]) -> list[Path]:
+    return sorted({parent for name in names for parent in Path(name).parents[:-1]})
 
 
 def _is_one_of(path: Path, known: Collection[str]) -> bool:

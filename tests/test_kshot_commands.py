@@ -245,6 +245,13 @@ def test_enrolling_again_encodes_only_what_is_new(enroll, corpus, tmp_path, enco
     assert len(encoded) == len({clip.numpy().tobytes() for clip in encoded})
 
 
+def test_a_model_is_enrolled_into_the_current_folder(options, corpus, tmp_path, monkeypatch):
+    (here := tmp_path / "here").mkdir()
+    monkeypatch.chdir(here)
+    CliRunner().invoke(app, ["enroll", str(corpus), ".", *options], catch_exceptions=False)
+    assert Recogniser(".").labels == Recogniser(here).labels
+
+
 def test_wrong_files_are_named(enroll, corpus):
     record(corpus / "s0" / "NA" / "silent.wav", np.zeros(8000))
     record(corpus / "s0" / "NA" / "loud.wav", np.clip(8 * say(TUNES["NA"], 0, 7), -1, 1))
