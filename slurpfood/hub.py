@@ -1,25 +1,26 @@
 """Pretrained models by hub name or folder."""
 
 import logging
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 import huggingface_hub
+from huggingface_hub.errors import RemoteEntryNotFoundError
 from safetensors import SafetensorError
 
 from slurpfood_prep.errors import InputError, refuse
-from slurpfood_prep.files import require_folder
+from slurpfood_prep.files import read_json, require_folder
 
 logger = logging.getLogger(__name__)
 
 SMALL_FILES = ["*.json", "*.txt", "*.model"]
-# In order of preference: a repository often holds the same weights in several formats.
-WEIGHT_FILES = ["model*.safetensors", "pytorch_model*.bin"]
+# In transformers' order of preference: a repository often holds the same weights in several forms.
+WEIGHT_FILES = ["model.safetensors", "pytorch_model.bin"]
 
 
-def model_folder(source: str | Path, needs: str = "config.json") -> Path:
+def model_folder(source: str | Path, needs: str | Sequence[str] = ()) -> Path:
     """The folder that holds `source`. With its weights and `needs` cached, no network is used."""
     local = Path(source).expanduser()
     if local.exists() or local.is_absolute() or str(source).startswith("."):
@@ -27,8 +28,9 @@ def model_folder(source: str | Path, needs: str = "config.json") -> Path:
         if not (local / "config.json").is_file():
             raise InputError(f"{local} is not a pretrained model's folder: it has no config.json")
         return local
+    needs = [needs] if isinstance(needs, str) else needs
     with _naming(source):
-        return _cached(str(source), needs) or _download(str(source))
+        return _cached(str(source), needs) or _download(str(source), needs)
 
 
 def load_pretrained(model_class: Any, folder: Path, unused: str = "masked_spec_embed") -> Any:
@@ -47,27 +49,46 @@ def load_pretrained(model_class: Any, folder: Path, unused: str = "masked_spec_e
     return model
 
 
-def _cached(name: str, needs: str) -> Path | None:
-    file = huggingface_hub.try_to_load_from_cache(name, needs)
-    if isinstance(file, str) and _has_weights(Path(file).parent):
-        return Path(file).parent
+def _cached(name: str, needs: Sequence[str]) -> Path | None:
+    """The cached folder, if no needed file is still to fetch. Some may be known not to exist."""
+    config, *others = (
+        huggingface_hub.try_to_load_from_cache(name, file) for file in ["config.json", *needs]
+    )
+    if isinstance(config, str) and None not in others and _has_weights(Path(config).parent):
+        return Path(config).parent
     return None
 
 
-def _download(name: str) -> Path:
+def _download(name: str, needs: Sequence[str]) -> Path:
     logger.info("Fetching %s from the Hugging Face hub", name)
     huggingface_hub.utils.enable_progress_bars()
-    # Weights come last, so a folder that has them is complete.
     folder = Path(huggingface_hub.snapshot_download(name, allow_patterns=SMALL_FILES))
-    for pattern in WEIGHT_FILES:
-        huggingface_hub.snapshot_download(name, allow_patterns=pattern)
-        if _has_weights(folder):
-            return folder
-    raise FileNotFoundError("it holds no PyTorch weights")
+    for file in needs:
+        if not (folder / file).exists():
+            with suppress(RemoteEntryNotFoundError):  # the cache notes that there is none
+                huggingface_hub.hf_hub_download(name, file)
+    for weights in WEIGHT_FILES:
+        huggingface_hub.snapshot_download(name, allow_patterns=weights)
+        if parts := _parts(folder, weights):
+            huggingface_hub.snapshot_download(name, allow_patterns=parts)
+            break
+    if not _has_weights(folder):
+        raise FileNotFoundError("its PyTorch weights are missing")
+    return folder
 
 
 def _has_weights(folder: Path) -> bool:
-    return any(any(folder.glob(pattern)) for pattern in WEIGHT_FILES)
+    """Whether every file is there that transformers would load."""
+    parts = next(filter(None, (_parts(folder, weights) for weights in WEIGHT_FILES)), [])
+    return bool(parts) and all((folder / part).is_file() for part in parts)
+
+
+def _parts(folder: Path, weights: str) -> list[str]:
+    """The file `weights` if it is there, or else the shards that its index names."""
+    if (folder / weights).is_file():
+        return [weights]
+    index = folder / f"{weights}.index.json"
+    return sorted({*read_json(index)["weight_map"].values()}) if index.is_file() else []
 
 
 @contextmanager

@@ -136,6 +136,40 @@ def test_likelier_hypotheses_weigh_more_whatever_their_case():
     assert vector.norm() == pytest.approx(1)
 
 
+@pytest.fixture
+def older(tiny_meaning, tmp_path):
+    return shutil.copytree(tiny_meaning["encoder_source"], tmp_path / "older")
+
+
+@pytest.mark.parametrize("generation", [{"suppress_tokens": [0, 1]}, None])
+def test_a_multilingual_whisper_needs_no_list_of_its_languages(older, transcriber, generation):
+    (older / "generation_config.json").unlink()
+    if generation:
+        (older / "generation_config.json").write_text(json.dumps(generation))
+    assert Transcriber.from_source(older, "en", 1).prompt == transcriber.prompt
+    assert "<|fi|>" in Transcriber.from_source(older, "fi", 1).prompt
+
+
+@pytest.mark.parametrize("generation", [{"is_multilingual": False}, {}])
+def test_an_english_only_whisper_is_told_no_language(older, monkeypatch, generation):
+    if not generation:
+        monkeypatch.setattr("slurpfood.encoders.transcriber.ENGLISH_ONLY_END", END)
+    (older / "generation_config.json").write_text(json.dumps(generation))
+    prompt = Transcriber.from_source(older, "en", 1).prompt
+    assert prompt == ["<|startoftranscript|>", "<|notimestamps|>"]
+
+
+def test_a_whisper_with_only_a_vocabulary_and_merges_says_the_same(older, transcriber):
+    (older / "tokenizer.json").unlink()
+    with pytest.raises(InputError, match="tokenizer"):
+        Transcriber.from_source(older, "en", 3)
+    transcriber.tokenizer.model.save(str(older))
+    added = transcriber.tokenizer.get_added_tokens_decoder()
+    (older / "added_tokens.json").write_text(json.dumps({t.content: n for n, t in added.items()}))
+    found = Transcriber.from_source(older, "en", 3).front_end(noise(1))
+    assert read_hypotheses(found) == read_hypotheses(transcriber.front_end(noise(1)))
+
+
 def test_wrong_models_are_named(tiny_meaning):
     whisper, reader = tiny_meaning["encoder_source"], tiny_meaning["sentence_encoders"]
     with pytest.raises(InputError, match="no language 'english', only en, fi"):

@@ -13,7 +13,13 @@ from torch import Tensor
 from transformers import AutoConfig, AutoModel
 
 from slurpfood.encoders.pretrained import architecture
-from slurpfood.encoders.text import TOKENIZER_FILE, TextModel, read_tokenizer, to_text
+from slurpfood.encoders.text import (
+    TOKENIZER_FILE,
+    TextModel,
+    pretrained_tokenizer,
+    read_tokenizer,
+    to_text,
+)
 from slurpfood.hub import load_pretrained, model_folder
 from slurpfood_prep.errors import InputError
 from slurpfood_prep.files import read_json
@@ -49,10 +55,10 @@ class SentenceEncoder(TextModel):
     @classmethod
     def from_source(cls, source: str | Path) -> Self:
         """Load a model by its hub name or folder."""
-        folder = model_folder(source, needs=TOKENIZER_FILE)
+        folder = model_folder(source, needs=[TOKENIZER_FILE, "modules.json"])
         pooling = _pooling(folder, source)
         model = load_pretrained(AutoModel, folder, unused="pooler")
-        return cls(model, read_tokenizer(folder), pooling)
+        return cls(model, pretrained_tokenizer(folder), pooling)
 
     @classmethod
     def rebuild(cls, settings: dict[str, Any], folder: Path) -> Self:

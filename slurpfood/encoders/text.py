@@ -11,6 +11,7 @@ from typing import Any
 import torch
 from tokenizers import Tokenizer
 from torch import Tensor
+from transformers import AutoTokenizer
 
 from slurpfood.encoders.base import Backbone
 from slurpfood.encoders.kernels import has_bf16
@@ -40,6 +41,20 @@ def read_tokenizer(folder: Path) -> Tokenizer:
         return Tokenizer.from_file(str(folder / TOKENIZER_FILE))
     except Exception as error:  # the library raises nothing narrower
         raise InputError(f"{folder / TOKENIZER_FILE}: cannot be read: {error}") from error
+
+
+def pretrained_tokenizer(folder: Path) -> Tokenizer:
+    """A pretrained model's tokenizer, which older ones keep as a vocabulary and its merges."""
+    if (folder / TOKENIZER_FILE).is_file():
+        return read_tokenizer(folder)
+    try:
+        tokenizer = AutoTokenizer.from_pretrained(folder, trust_remote_code=False)
+    except Exception as error:  # the library raises nothing narrower
+        raise InputError(f"{folder}: its tokenizer cannot be read: {error}") from error
+    files = tokenizer.vocab_files_names.values()
+    if not any((folder / file).is_file() for file in files):  # then transformers makes an empty one
+        raise InputError(f"{folder} has no tokenizer: it lacks {', '.join(files)}")
+    return tokenizer.backend_tokenizer
 
 
 class TextModel(Backbone):

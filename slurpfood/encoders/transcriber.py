@@ -2,6 +2,7 @@
 
 import json
 import math
+import re
 from collections.abc import Iterator, Sequence
 from itertools import chain
 from pathlib import Path
@@ -14,12 +15,21 @@ from transformers import WhisperConfig, WhisperFeatureExtractor, WhisperModel
 
 from slurpfood.audio import SAMPLE_RATE
 from slurpfood.encoders.pretrained import architecture
-from slurpfood.encoders.text import TOKENIZER_FILE, TextModel, read_tokenizer, to_bytes, to_text
+from slurpfood.encoders.text import (
+    TOKENIZER_FILE,
+    TextModel,
+    pretrained_tokenizer,
+    read_tokenizer,
+    to_bytes,
+    to_text,
+)
 from slurpfood.encoders.whisper_search import Heard, listen, search
 from slurpfood.hub import load_pretrained, model_folder
 from slurpfood_prep.errors import InputError
 from slurpfood_prep.files import read_json
 
+GENERATION_FILE = "generation_config.json"
+ENGLISH_ONLY_END = 50256  # the id of <|endoftext|> in the vocabulary of the .en models
 FRAME_SAMPLES = 320
 SECONDS_AT_ONCE = 90  # bounds the memory of a search
 PAUSE_FRAMES = 28  # this much of the silence after a clip is not thinned
@@ -62,19 +72,22 @@ class Transcriber(TextModel):
     @classmethod
     def from_source(cls, source: str | Path, language: str, beams: int) -> Self:
         """Load a Whisper model by its hub name or folder."""
-        folder = model_folder(source, needs=TOKENIZER_FILE)
-        kind = read_json(folder / "config.json").get("model_type")
-        if kind != "whisper":
+        folder = model_folder(source, needs=[TOKENIZER_FILE, GENERATION_FILE])
+        config = read_json(folder / "config.json")
+        if (kind := config.get("model_type")) != "whisper":
             raise InputError(f"the recogniser {source} is a {kind} model, not Whisper")
-        generation = read_json(folder / "generation_config.json")
-        known = [token.strip("<|>") for token in generation.get("lang_to_id") or ["en"]]
+        has_own = (folder / GENERATION_FILE).is_file()
+        generation = read_json(folder / GENERATION_FILE) if has_own else config
+        tokenizer = pretrained_tokenizer(folder)
+        languages = _languages(generation, tokenizer)
+        known = languages or ["en"]
         if language not in known:
             raise InputError(f"{source} has no language {language!r}, only {', '.join(known)}")
-        task = [f"<|{language}|>", "<|transcribe|>"] if len(known) > 1 else []
+        task = [f"<|{language}|>", "<|transcribe|>"] if languages else []
         prompt = ["<|startoftranscript|>", *task, "<|notimestamps|>"]
         banned = generation.get("suppress_tokens") or []
         model = load_pretrained(WhisperModel, folder)
-        return cls(model, read_tokenizer(folder), prompt, banned, beams)
+        return cls(model, tokenizer, prompt, banned, beams)
 
     @classmethod
     def rebuild(cls, settings: dict[str, Any], folder: Path) -> Self:
@@ -129,6 +142,18 @@ class Transcriber(TextModel):
         rate = ENGLISH_TOKENS_PER_SECOND if is_english else OTHER_TOKENS_PER_SECOND
         room = self.model.config.max_target_positions - len(self.prompt)
         return min(SPARE_TOKENS + len(window) * rate // SAMPLE_RATE, room)
+
+
+def _languages(generation: dict[str, Any], tokenizer: Tokenizer) -> list[str]:
+    """Those that a prompt can name. An English-only model has their tokens, but takes none."""
+    has_english_vocabulary = tokenizer.token_to_id("<|endoftext|>") == ENGLISH_ONLY_END
+    if not generation.get("is_multilingual", not has_english_vocabulary):
+        return []
+    added = (token.content for token in tokenizer.get_added_tokens_decoder().values())
+    tokens = generation.get("lang_to_id") or filter(
+        re.compile(r"<\|[a-z]{2,3}\|>").fullmatch, added
+    )
+    return [token.strip("<|>") for token in tokens]
 
 
 def _groups(windows: list[Tensor]) -> Iterator[list[Tensor]]:
