@@ -2,8 +2,11 @@
 
 import getpass
 import logging
+import re
 import shutil
+import signal
 import subprocess
+import sys
 import time
 from collections.abc import Iterator
 from typing import Any
@@ -18,6 +21,7 @@ from slurpfood_prep.errors import InputError
 DEFAULTS = {"job_name": "slurpfood", "time": 24 * 60}
 MOST_TIMEOUTS = 10  # a run that reaches the time limit is requeued this often
 SECONDS_BETWEEN_LOOKS = 10
+TERMINATED = 128 + signal.SIGTERM  # the exit status, also of a Brain that has saved and stopped
 
 logger = logging.getLogger(__name__)
 
@@ -70,7 +74,24 @@ class _Training(submitit.helpers.Checkpointable):
     """Requeued as it is when pre-empted or out of time: the run finds its own checkpoint."""
 
     def __call__(self, run: PlannedRun) -> None:
-        run.train()
+        # submitit requeues on the time limit's signal, but ignores the SIGTERM of a pre-emption.
+        signal.signal(signal.SIGTERM, lambda *_: sys.exit(TERMINATED))
+        try:
+            run.train()
+        except SystemExit as stop:
+            if stop.code == TERMINATED:
+                signal.signal(signal.SIGTERM, signal.SIG_IGN)  # requeuing sends another
+                _requeue_unless_cancelled(submitit.JobEnvironment().job_id)
+            raise
+
+
+def _requeue_unless_cancelled(job: str) -> None:
+    """`scancel` sends SIGTERM too, and Slurm would bring even a cancelled job back."""
+    about = subprocess.run(["scontrol", "show", "job", job], capture_output=True, text=True).stdout
+    was_pre_empted = re.search(r"\bPreemptTime=\d", about)
+    is_ending = re.search(r"\bJobState=(?!RUNNING)", about)
+    if was_pre_empted or not is_ending:
+        subprocess.run(["scontrol", "requeue", job])
 
 
 def _executor(sweep: Sweep) -> Any:
@@ -79,6 +100,10 @@ def _executor(sweep: Sweep) -> Any:
     parameters = DEFAULTS | sweep.slurm | {"stderr_to_stdout": True}
     if not isinstance(parameters["time"], int):
         raise InputError(f"slurm: time must be whole minutes, not {parameters['time']!r}")
+    # Some clusters requeue only the jobs that ask for it.
+    flags = parameters.get("additional_parameters") or {}
+    if not {"no-requeue", "no_requeue"} & {*flags}:
+        parameters["additional_parameters"] = {"requeue": True, **flags}
     executor = submitit.SlurmExecutor(sweep.folder / "slurm", max_num_timeout=MOST_TIMEOUTS)
     try:
         executor.update_parameters(**parameters)
