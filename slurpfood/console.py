@@ -6,11 +6,14 @@ import sys
 import warnings
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import Any
 
 from tqdm import tqdm
 
 from slurpfood_prep.errors import InputError
+
+_hides_bars = ContextVar("hides_bars", default=False)
 
 
 @contextmanager
@@ -30,9 +33,20 @@ def plain_errors() -> Iterator[None]:
 
 def progress_bar(items: Iterable[Any] | None = None, **options: Any) -> tqdm:
     """A bar for work that lasts. In a log file it is redrawn only twice a minute."""
+    if _hides_bars.get():
+        options["disable"] = True
     if sys.stderr.isatty():
         return tqdm(items, delay=0.5, **options)
     return tqdm(items, delay=5, mininterval=30, maxinterval=60, **options)
+
+
+@contextmanager
+def bars_hidden(hidden: bool) -> Iterator[None]:
+    earlier = _hides_bars.set(hidden)
+    try:
+        yield
+    finally:
+        _hides_bars.reset(earlier)
 
 
 def _quieten_libraries() -> None:

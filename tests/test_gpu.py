@@ -41,6 +41,7 @@ def test_replayed_steps_match_the_cpu_as_gradients_accumulate(tiny_model, dtype,
             frames_and_gradients(on_gpu, lengths, dtype), expected, strict=True
         ):
             assert (ours - theirs).norm() / theirs.norm() < tolerance
+        assert on_gpu.speed_up_failure() is None
         with torch.no_grad():  # the graphs must follow the weights as they are trained
             for weight in [*on_cpu.upper.parameters(), *on_gpu.upper.parameters()]:
                 weight *= 0.9
@@ -53,8 +54,18 @@ def test_replayed_dropout_follows_the_seed(tiny_model):
     for seed in (1, 2, 1):
         torch.manual_seed(seed)
         frames.append(frames_and_gradients(backbone, BATCHES[0], torch.bfloat16)[0])
+    assert backbone.speed_up_failure() is None
     assert torch.equal(frames[0], frames[2])
     assert not torch.equal(frames[0], frames[1])
+
+
+def test_training_goes_on_after_a_capture_that_fails(tiny_model):
+    backbone = Wav2Vec2Backbone.from_model(tiny_model("wavlm"), False).cuda().train()
+    backbone.upper.register_forward_pre_hook(lambda *_: torch.cuda.synchronize())  # not in a graph
+    backbone.speed_up_training(torch.bfloat16)
+    for lengths in BATCHES:
+        assert frames_and_gradients(backbone, lengths, torch.bfloat16)[1].isfinite().all()
+    assert backbone.speed_up_failure()
 
 
 def test_one_nccl_rank_trains_and_scores(tiny_source, tmp_path):
@@ -65,3 +76,4 @@ def test_one_nccl_rank_trains_and_scores(tiny_source, tmp_path):
     options = [f"--{key}={value}" for key, value in settings.items()]
     subprocess.run([*torchrun, ROOT / "train.py", "quickstart", *options], check=True, timeout=600)
     assert (tmp_path / "results.json").is_file()
+    assert "without CUDA graphs" not in (tmp_path / "log.txt").read_text()

@@ -51,6 +51,13 @@ class Backbone(nn.Module, ABC):
     def speed_up_training(self, dtype: torch.dtype) -> None:
         """Called once before training in `dtype`, on the device where it will run."""
 
+    def speed_up_failure(self) -> str | None:
+        """Why this process has had to give up what `speed_up_training` began, if it has."""
+        return None
+
+    def train_plainly(self) -> None:
+        """Undo `speed_up_training`. Called in every process once it has failed in any."""
+
     def settings(self) -> dict[str, Any]:
         """Everything but weights that shapes this backbone, as JSON values."""
         return {}

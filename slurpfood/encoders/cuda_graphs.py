@@ -2,14 +2,15 @@
 
 import copy
 import dataclasses
-import importlib.util
-import shutil
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, distributed, nn
 
+from slurpfood.encoders.compiling import can_compile
 from slurpfood.encoders.layers import Layer
 from slurpfood.encoders.packing import Packing
 
@@ -33,29 +34,37 @@ class Replayer:
     the optimiser and DDP see.
     """
 
+    device_type = "cuda"
+
     def __init__(self, stack: nn.Module, dtype: torch.dtype) -> None:
         self.dtype = dtype
-        self.twin = copy.deepcopy(stack).train()
+        self.twin = copy.deepcopy(stack)
         for module in self.twin.modules():
             if isinstance(module, nn.Linear):
                 module.to(dtype)
-            elif isinstance(module, Layer) and _can_compile():
+            elif isinstance(module, Layer) and can_compile(self.device_type):
                 module.compile(dynamic=True)
         self.weights = [weight for weight in stack.parameters() if weight.requires_grad]
         self.twin_weights = [weight for weight in self.twin.parameters() if weight.requires_grad]
         self.gradients = [torch.zeros_like(weight) for weight in self.weights]
         self.recordings: dict[tuple, Recording] = {}
-        self.memory = torch.cuda.graph_pool_handle()
-        self.stream = torch.cuda.Stream()
+
+    @cached_property
+    def memory(self) -> Any:
+        return torch.cuda.graph_pool_handle()
+
+    @cached_property
+    def stream(self) -> torch.cuda.Stream:
+        return torch.cuda.Stream()
 
     def __call__(self, frames: Tensor, packing: Packing) -> Tensor:
         shape = (packing.blocks, packing.clips)
         if shape not in self.recordings:
             with (
-                torch.random.fork_rng([frames.device]),
+                random_state_kept(frames.device),
                 # Inside DDP the compiler would cut a layer into buckets, and fail at it.
                 torch._dynamo.config.patch(optimize_ddp=False),
-                torch.autocast("cuda", self.dtype, self.dtype != torch.float32, False),
+                computing_in(self.dtype, frames.device),
             ):
                 self.recordings[shape] = self._record(frames, packing)
         recording = self.recordings[shape]
@@ -71,25 +80,40 @@ class Replayer:
         packing = dataclasses.replace(packing, clip=packing.clip.clone(), real=packing.real.clone())
         self._warm_up(frames, packing)
         forward, backward = torch.cuda.CUDAGraph(), torch.cuda.CUDAGraph()
-        # The loader's thread goes on using CUDA while this one records.
-        with torch.cuda.graph(forward, self.memory, self.stream, "thread_local"):
+        with self._capturing(forward):
             _copy(self.twin_weights, self.weights)
             output = self.twin(frames, packing)
         output_gradient = torch.empty_like(output)
-        with torch.cuda.graph(backward, self.memory, self.stream, "thread_local"):
+        with self._capturing(backward):
             _copy(self.gradients, self._differentiate(output, output_gradient))
         return Recording(forward, backward, frames, packing, output.detach(), output_gradient)
+
+    @contextmanager
+    def _capturing(self, graph: torch.cuda.CUDAGraph) -> Iterator[None]:
+        """A capture that fails leaves its stream current, and the generator unfit for use."""
+        generator = torch.cuda.default_generators[torch.cuda.current_device()]
+        stream, spare = torch.cuda.current_stream(), generator.clone_state()
+        try:
+            # The loader's thread goes on using CUDA while this one records.
+            with torch.cuda.graph(graph, self.memory, self.stream, "thread_local"):
+                yield
+        except Exception:
+            torch.cuda.set_stream(stream)
+            generator.graphsafe_set_state(spare)
+            raise
 
     def _warm_up(self, frames: Tensor, packing: Packing) -> None:
         """Compile and tune the kernels, which cannot be done while recording."""
         self.stream.wait_stream(torch.cuda.current_stream())
-        with torch.cuda.stream(self.stream):
-            output = self.twin(frames, packing)
-            self._differentiate(output, torch.ones_like(output))
-        torch.cuda.current_stream().wait_stream(self.stream)
+        try:
+            with torch.cuda.stream(self.stream):
+                output = self.twin(frames, packing)
+                self._differentiate(output, torch.ones_like(output))
+        finally:
+            torch.cuda.current_stream().wait_stream(self.stream)
 
     def _differentiate(self, output: Tensor, gradient: Tensor) -> Sequence[Tensor]:
-        with torch.autocast("cuda", enabled=False):
+        with torch.autocast(self.device_type, enabled=False):
             return torch.autograd.grad(output, self.twin_weights, gradient)
 
 
@@ -113,8 +137,12 @@ class _Replay(torch.autograd.Function):
         return None, None, *(found.detach() for found in gradients[: context.watched])
 
 
-def _can_compile() -> bool:
-    return bool(importlib.util.find_spec("triton") and shutil.which("gcc"))
+def computing_in(dtype: torch.dtype, device: torch.device) -> torch.autocast:
+    return torch.autocast(device.type, dtype, enabled=dtype != torch.float32, cache_enabled=False)
+
+
+def random_state_kept(device: torch.device) -> AbstractContextManager[None]:
+    return torch.random.fork_rng([device] if device.type == "cuda" else [])
 
 
 @torch.no_grad()

@@ -7,6 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from slurpfood.encoders.base import Backbone
+from slurpfood.encoders.checked_replay import CheckedReplay
 from slurpfood.encoders.cuda_graphs import Replayer
 from slurpfood.encoders.layers import Block, RelativePositions
 from slurpfood.encoders.packing import Packing
@@ -111,7 +112,7 @@ class TransformerBackbone(Backbone):
         self.lower, self.upper = part(0, frozen), part(frozen, used)
         for module in self._frozen_modules():
             module.requires_grad_(False)
-        self._replayer: Replayer | None = None
+        self._replayer: CheckedReplay | None = None
         self.eval()
 
     def front_end(self, clip: Tensor) -> Tensor:
@@ -127,8 +128,14 @@ class TransformerBackbone(Backbone):
         return _over_padded(self._replayer if replays else self.upper, features, lengths)
 
     def speed_up_training(self, dtype: torch.dtype) -> None:
-        if self.upper and self.device.type == "cuda":
-            self._replayer = Replayer(self.upper, dtype)
+        if self.upper and self.device.type == Replayer.device_type:
+            self._replayer = CheckedReplay(self.upper, dtype, Replayer)
+
+    def speed_up_failure(self) -> str | None:
+        return self._replayer.failure if self._replayer else None
+
+    def train_plainly(self) -> None:
+        self._replayer = None
 
     def train(self, mode: bool = True) -> Self:
         super().train(mode)
@@ -143,11 +150,11 @@ class TransformerBackbone(Backbone):
         return [module for module in (self.convolutions, self.lower) if module]
 
 
-def _over_padded(stack: Stack | Replayer | None, padded: Tensor, lengths: Tensor) -> Tensor:
+def _over_padded(stack: Stack | CheckedReplay | None, padded: Tensor, lengths: Tensor) -> Tensor:
     if stack is None:
         return padded
     steps = padded.shape[1]
-    in_rows = isinstance(stack, Replayer) or (padded.is_cuda and len(padded) > 1)
+    in_rows = padded.is_cuda and (isinstance(stack, CheckedReplay) or len(padded) > 1)
     arrange = Packing.in_rows if in_rows else Packing.tight
     packing = arrange(lengths.tolist(), steps, padded.device)
     return packing.unpack(stack(packing.pack(padded), packing), steps)

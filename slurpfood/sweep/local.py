@@ -20,6 +20,8 @@ PRELOADED = [
     "slurpfood.encoders.whisper",
 ]
 
+NVML_CHECK = "PYTORCH_NVML_BASED_CUDA_CHECK"
+
 Action = Callable[[PlannedRun], None]
 
 
@@ -62,7 +64,7 @@ def _context(at_once: int) -> Any:
     if sys.platform != "linux":  # elsewhere, system libraries do not survive a fork
         return multiprocessing.get_context("spawn")
     # Lets torch look for a GPU without starting CUDA, which does not survive one either.
-    os.environ.setdefault("PYTORCH_NVML_BASED_CUDA_CHECK", "1")
+    os.environ.setdefault(NVML_CHECK, "1")
     context = multiprocessing.get_context("forkserver")
     context.set_forkserver_preload(PRELOADED)
     return context
@@ -72,6 +74,7 @@ def _in_child(action: Action, run: PlannedRun) -> None:
     with run.log.open("ab") as log:
         os.dup2(log.fileno(), 1)
         os.dup2(log.fileno(), 2)
+    os.environ.pop(NVML_CHECK, None)  # it calls a GPU available even if its driver is too old
     threading.Thread(target=_end_with_the_sweep, daemon=True).start()
     multiprocessing.set_start_method(None, force=True)  # data loaders start as in a lone run
     action(run)

@@ -60,7 +60,8 @@ class ResumableBrain(sb.Brain):
         """Go on from the newest checkpoint to the last epoch, then keep the best on `dev`."""
         self.on_fit_start()
         self._resume()
-        self.model.backbone.speed_up_training(DTYPES[self.precision])
+        if self.hparams.cuda_graphs:
+            self.model.backbone.speed_up_training(DTYPES[self.precision])
         earlier_handler = signal.signal(signal.SIGTERM, self._stop_soon)
         try:
             for epoch in self._epochs_left():
@@ -100,7 +101,7 @@ class ResumableBrain(sb.Brain):
             self._read_losses()
         if should_step:
             self.optimizers_step()
-            self._save_if_due()
+            self._confer()
         return loss
 
     def update_average(self, loss: Tensor, avg_loss: float) -> float:
@@ -153,7 +154,7 @@ class ResumableBrain(sb.Brain):
             yield batch
 
     def _shown(self, batches: Iterator[Batch], name: str, total: int, done: int = 0) -> tqdm:
-        hidden = self.noprogressbar or not processes.is_main()
+        hidden = not processes.is_main()
         return progress_bar(
             batches, desc=name, total=total, initial=done, leave=False, disable=hidden
         )
@@ -196,11 +197,23 @@ class ResumableBrain(sb.Brain):
     def _stop_soon(self, *_: Any) -> None:
         self.told_to_stop = True
 
-    def _save_if_due(self) -> None:
+    def _confer(self) -> None:
+        """After a step, every process acts on what any has to tell. One message carries it all."""
+        own = self._is_save_due(), self.told_to_stop, self.model.backbone.speed_up_failure()
+        dues, stops, failures = zip(*processes.gathered(own), strict=True)
+        if failure := next(filter(None, failures), None):
+            self.model.backbone.train_plainly()
+            if processes.is_main():
+                logger.warning("Training goes on without CUDA graphs or compiling: %s", failure)
+        self._save_if(any(dues), any(stops))
+
+    def _is_save_due(self) -> bool:
         minutes = self.ckpt_interval_minutes or MINUTES_BETWEEN_SAVES
-        due = time.monotonic() - self.saved_at > 60 * minutes
-        due |= self.ckpt_interval_steps > 0 and self.step % self.ckpt_interval_steps == 0
-        due, stop = map(any, zip(*processes.gathered((due, self.told_to_stop)), strict=True))
+        if time.monotonic() - self.saved_at > 60 * minutes:
+            return True
+        return self.ckpt_interval_steps > 0 and self.step % self.ckpt_interval_steps == 0
+
+    def _save_if(self, due: bool, stop: bool) -> None:
         if due or stop:
             self._read_losses()
         if stop:

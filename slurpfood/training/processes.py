@@ -3,16 +3,21 @@
 import logging
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from datetime import timedelta
 from typing import Any, TypeVar
 
-import speechbrain as sb
-from speechbrain.utils.run_opts import RunOptions
 from torch import distributed
 
+from slurpfood.console import bars_hidden
 from slurpfood.encoders.kernels import use_true_float32
-from slurpfood.training.run_options import completed_options
+from slurpfood.training.run_options import completed_options, is_distributed
+from slurpfood_prep.errors import InputError
 
 Value = TypeVar("Value")
+
+# One process may hash, download or save for hours while the others wait. If it dies, its
+# connections close and torchrun ends the rest, so no timeout is needed to notice that.
+LONGEST_WAIT = timedelta(days=14)
 
 # Messages go over the CPUs, so that sending one never waits for a GPU.
 _messages: Any = None
@@ -24,16 +29,26 @@ def started(given: Mapping[str, Any]) -> Iterator[dict[str, Any]]:
     global _messages
     options = completed_options(given)
     use_true_float32()
-    sb.utils.distributed.ddp_init_group(RunOptions.from_dictionary(options))
-    if distributed.is_initialized():
-        _messages = distributed.new_group(backend="gloo")
+    if is_distributed():
+        _join(options["distributed_backend"])
+        _messages = distributed.new_group(backend="gloo", timeout=LONGEST_WAIT)
     if not is_main():
         logging.getLogger("slurpfood").setLevel(logging.WARNING)
-    yield options
+    with bars_hidden(bool(options.get("noprogressbar"))):
+        yield options
     if _messages:
         distributed.barrier(_messages)
         distributed.destroy_process_group()
         _messages = None
+
+
+def _join(backend: str) -> None:
+    """Processes that chose different backends would wait for each other for ever."""
+    store, rank, count = next(distributed.rendezvous("env://", timeout=LONGEST_WAIT))
+    store.set(f"slurpfood/backend/{rank}", backend)
+    if any(store.get(f"slurpfood/backend/{other}").decode() != backend for other in range(count)):
+        raise InputError("Only some processes can use their GPU. Mend that, or give --device=cpu.")
+    distributed.init_process_group(backend, timeout=LONGEST_WAIT)
 
 
 def place() -> tuple[int, int]:
