@@ -1,31 +1,24 @@
 """An experiment: its recipe's base YAML, its encoder's, its own and the command line, in one."""
 
-import difflib
-import json
 import runpy
 import sys
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Any, Self
 
 import hyperpyyaml
 from ruamel.yaml import YAML
 
+from slurpfood.conditions import Condition, conditions_in
+from slurpfood.merging import merge
 from slurpfood.paths import ENCODERS, HPARAMS, RECIPES
-from slurpfood.yaml_layers import (
-    as_text,
-    command_line_layer,
-    is_condition,
-    read_layer,
-    with_conditions_applied,
-)
+from slurpfood.yaml_layers import Layer, as_text, command_line_layer, plain_values, read_layer
 from slurpfood_prep.errors import InputError
-from slurpfood_prep.files import atomic_file
+from slurpfood_prep.own_files import OwnFiles
 
 USAGE = "Name an experiment, as in: python train.py hparams/quickstart.yaml [--key=value ...]"
-COUNT_OR_WORD = ("layer", "frozen_layers", "intents")
 
 
 @dataclass(frozen=True)
@@ -63,7 +56,7 @@ class Experiment:
         own, typed = read_layer(path), command_line_layer(arguments[1:])
         merged = read_layer(_base_of(own, path))
         merged["experiment"] = path.stem
-        layers: dict[str, Mapping[str, Any]] = {"base": dict(merged)}
+        layers: dict[str, Layer] = {}
 
         encoder = Path(str({**merged, **own, **typed}["encoder"]))
         if "backbone" not in own:
@@ -71,36 +64,31 @@ class Experiment:
             layers[str(encoder)] = read_layer(encoder)
             if "backbone" not in layers[str(encoder)]:
                 raise InputError(f"{encoder} is not an encoder's file: it defines no `backbone`")
+            if layers[str(encoder)].get("encoder", encoder.stem) != encoder.stem:
+                raise InputError(f"{encoder} is an encoder's file, so it cannot choose another")
         elif "encoder" in typed:
             raise InputError(f"{path} defines its own backbone, so --encoder cannot replace it")
         layers |= {str(path): own, "the command line": typed}
-
-        final = {key: value for layer in layers.values() for key, value in layer.items()}
-        final["encoder"] = encoder.stem
-        run_options = {}
         for origin, layer in layers.items():
-            for key, value in with_conditions_applied(layer, final).items():
-                if key in merged:
-                    _check_kind(key, value, merged[key], origin)
-                elif origin == "the command line" or not _is_used(key, final):
-                    run_options[key] = _run_option(key, value, origin, merged)
-                    continue
-                merged[key] = value
-        merged["encoder"], merged["recipe"] = encoder.stem, own["recipe"]
-        for key in list(filter(is_condition, merged)):
-            del merged[key]
+            if layer.get("recipe", own["recipe"]) != own["recipe"]:
+                raise InputError(f"{path} chooses the recipe, which {origin} cannot change")
+
+        run_options = merge(merged, layers, {"encoder": encoder.stem, "recipe": own["recipe"]})
         folders = (path.parent.resolve(), encoder.parent.resolve())
-        return cls(merged["experiment"], own["recipe"], as_text(merged), run_options, folders)
+        experiment = cls(merged["experiment"], own["recipe"], as_text(merged), run_options, folders)
+        for origin, layer in layers.items():
+            for condition in conditions_in(layer, origin):
+                if condition.key in merged and merged[condition.key] != condition.value:
+                    experiment._check_can_hold(condition)
+        return experiment
 
     @cached_property
     def settings(self) -> dict[str, Any]:
         """The plain values, with references filled in."""
         try:
-            resolved = hyperpyyaml.resolve_references(self.text)
-        except ValueError as error:
-            cause = str(error).replace("is a !PLACEHOLDER and must be replaced", "must be given")
-            raise InputError(f"{self.name}: {cause}") from error
-        return settings_of(YAML().load(resolved))
+            return plain_values(self.text)
+        except InputError as error:
+            raise InputError(f"{self.name}: {error}") from error
 
     @property
     def definitions(self) -> dict[str, str]:
@@ -113,8 +101,8 @@ class Experiment:
 
     def save(self, folder: Path) -> None:
         """Leave the merged settings beside a run's results."""
-        with atomic_file(folder / "hyperparams.yaml") as draft:
-            draft.write_text(self.text, "utf-8")
+        with OwnFiles(folder, "hyperparams").rewritten() as draft:
+            (draft / "hyperparams.yaml").write_text(self.text, "utf-8")
 
     def load(self) -> dict[str, Any]:
         """Build every object, fetching pretrained models if need be."""
@@ -129,6 +117,25 @@ class Experiment:
         if not isinstance(hparams["backbone"], Backbone):
             raise InputError(f"{settings['encoder']}: its backbone is not a subclass of Backbone")
         return hparams
+
+    def _check_can_hold(self, condition: Condition) -> None:
+        """Refuse a condition on a value that its setting never has, such as a misspelt one."""
+        key, value = condition.key, condition.value
+        if key == "recipe":
+            if str(value) not in _bases():
+                raise condition.never_holds(f"the recipes are {', '.join(_bases())}")
+        elif key == "encoder":
+            folders = (ENCODERS, Path(), *self.code_folders)
+            files = (file for folder in folders for file in folder.glob("*.y*ml"))
+            if value not in {file.stem for file in files}:
+                raise condition.never_holds(f"no {value}.yaml is shipped, or is beside that file")
+        elif not isinstance(value, bool):
+            check = recipe_check(self.recipe)
+            check(self.settings)
+            try:
+                check(self.settings | {key: value})
+            except InputError as error:
+                raise condition.never_holds(error) from error
 
 
 def launch(arguments: Sequence[str]) -> None:
@@ -145,17 +152,10 @@ def launch(arguments: Sequence[str]) -> None:
         sys.argv = callers_arguments
 
 
-def settings_of(hparams: Mapping[str, Any]) -> dict[str, Any]:
-    """The numbers, words and lists of them among `hparams`, as JSON would hold them."""
-    return json.loads(json.dumps({key: value for key, value in hparams.items() if _plain(value)}))
-
-
-def _plain(value: Any) -> bool:
-    if getattr(getattr(value, "tag", None), "value", None):
-        return False
-    if isinstance(value, list):
-        return all(map(_plain, value))
-    return value is None or isinstance(value, str | int | float)
+@cache
+def recipe_check(recipe: str) -> Callable[[dict[str, Any]], None]:
+    """The function with which a recipe refuses wrong values. Finding it imports torch."""
+    return runpy.run_path(str(RECIPES / recipe / "train.py")).get("check", lambda settings: None)
 
 
 def find_yaml(name: str, shipped: Path, kind: str, beside: Path = Path()) -> Path:
@@ -171,42 +171,8 @@ def _bases() -> dict[str, Path]:
     return {base.parent.name: base for base in sorted(RECIPES.glob("*/base.yaml"))}
 
 
-def _base_of(experiment: Mapping[str, Any], path: Path) -> Path:
+def _base_of(experiment: Layer, path: Path) -> Path:
     bases = _bases()
     if str(experiment.get("recipe")) not in bases:
         raise InputError(f"{path} needs a line `recipe: NAME`, with one of: {', '.join(bases)}")
     return bases[experiment["recipe"]]
-
-
-def _is_used(key: str, settings: Mapping[str, Any]) -> bool:
-    """Whether a key that a file adds has a reader: a recipe, or a reference to it."""
-    return (
-        key in ("recipe", "backbone")
-        or f"<{key}>" in as_text(settings)
-        or any(key in read_layer(base) for base in _bases().values())
-    )
-
-
-def _check_kind(key: str, value: Any, earlier: Any, origin: str) -> None:
-    if not _plain(value):
-        return
-    wrong = f"In {origin}, {key} is {value!r}, but must"
-    if isinstance(earlier, bool):
-        if not isinstance(value, bool):
-            raise InputError(f"{wrong} be true or false")
-    elif isinstance(value, bool):
-        raise InputError(f"{wrong} not be true or false")
-    elif isinstance(earlier, int | float) and isinstance(value, str) and key not in COUNT_OR_WORD:
-        raise InputError(f"{wrong} be a number")
-
-
-def _run_option(key: str, value: Any, origin: str, settings: Collection[str]) -> Any:
-    from speechbrain.utils.run_opts import RunOptions  # imports torch, so only when needed
-
-    defaults = RunOptions().as_dict()
-    if key not in defaults:
-        close = difflib.get_close_matches(str(key), [*settings, *defaults], n=1)
-        hint = f" Did you mean {close[0]!r}?" if close else ""
-        raise InputError(f"In {origin}, {key!r} is not a setting of this experiment.{hint}")
-    _check_kind(key, value, defaults[key], origin)
-    return [value] if key.endswith("_keys") and isinstance(value, str) else value

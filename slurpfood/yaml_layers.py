@@ -1,5 +1,6 @@
 """Settings as layers of flat YAML: the files, and the command line as one more."""
 
+import json
 import re
 from collections.abc import Mapping, Sequence
 from datetime import date
@@ -7,6 +8,7 @@ from io import StringIO
 from pathlib import Path
 from typing import Any
 
+import hyperpyyaml
 from ruamel.yaml import YAML, CommentedMap, YAMLError
 from ruamel.yaml.scalarstring import SingleQuotedScalarString
 
@@ -16,6 +18,8 @@ from slurpfood_prep.errors import InputError
 NAMING_KEY = re.compile(r"encoder|manifests|.*_(folder|source|file)")
 CONDITION = re.compile(r"when (\w+)=(.+)")
 
+Layer = Mapping[str, Any]
+
 
 def read_layer(path: Path) -> CommentedMap:
     try:
@@ -24,11 +28,7 @@ def read_layer(path: Path) -> CommentedMap:
         raise InputError(f"{path} is not valid YAML: {error}") from error
     if not isinstance(layer, CommentedMap):
         raise InputError(f"{path} must hold lines of the form `key: value`")
-    for key, value in layer.items():
-        if NAMING_KEY.fullmatch(str(key)) and isinstance(value, int | float | date):
-            raise InputError(f"In {path}, {key} is a name, so put its value in quotes")
-        if is_condition(key) and not isinstance(value, Mapping):
-            raise InputError(f"In {path}, `{key}:` must head indented lines of `key: value`")
+    _check_block(layer, path)
     return layer
 
 
@@ -52,14 +52,28 @@ def command_line_layer(arguments: Sequence[str]) -> dict[str, Any]:
     return {key: _value(key, values) for key, values in words.items()}
 
 
-def with_conditions_applied(layer: Mapping[str, Any], final: Mapping[str, Any]) -> dict[str, Any]:
-    """A layer with the contents of each `when key=value:` block whose condition holds."""
-    flat = {key: value for key, value in layer.items() if not is_condition(key)}
-    for key, block in layer.items():
-        condition = CONDITION.fullmatch(str(key))
-        if condition and final.get(condition[1]) == _yaml().load(condition[2]):
-            flat |= block
-    return flat
+def resolved(settings: Layer) -> dict[str, Any]:
+    """The plain values with references filled in, before every placeholder has been given."""
+    known = {key: "" if _tag(value) == "!PLACEHOLDER" else value for key, value in settings.items()}
+    return plain_values(as_text(known))
+
+
+def plain_values(text: str) -> dict[str, Any]:
+    """The numbers, words and lists of them, with references filled in, as JSON would hold them."""
+    try:
+        settings = YAML().load(hyperpyyaml.resolve_references(text))
+    except ValueError as error:
+        cause = str(error).replace("is a !PLACEHOLDER and must be replaced", "must be given")
+        raise InputError(cause) from error
+    return json.loads(json.dumps({k: value for k, value in settings.items() if is_plain(value)}))
+
+
+def is_plain(value: Any) -> bool:
+    if _tag(value):
+        return False
+    if isinstance(value, list):
+        return all(map(is_plain, value))
+    return value is None or isinstance(value, str | int | float)
 
 
 def is_condition(key: Any) -> bool:
@@ -72,6 +86,27 @@ def as_text(settings: Any) -> str:
     return text.getvalue()
 
 
+def yaml_value(word: str, shown_as: str) -> Any:
+    try:
+        return _yaml().load(word)
+    except YAMLError as error:
+        raise InputError(f"{shown_as} is not a YAML value") from error
+
+
+def _check_block(block: Layer, path: Path) -> None:
+    for key, value in block.items():
+        if NAMING_KEY.fullmatch(str(key)) and isinstance(value, int | float | date):
+            raise InputError(f"In {path}, {key} is a name, so put its value in quotes")
+        if is_condition(key):
+            if not isinstance(value, Mapping):
+                raise InputError(f"In {path}, `{key}:` must head indented lines of `key: value`")
+            _check_block(value, path)
+
+
+def _tag(value: Any) -> str | None:
+    return getattr(getattr(value, "tag", None), "value", None)
+
+
 def _value(key: str, words: list[str]) -> Any:
     if len(words) != 1:
         if NAMING_KEY.fullmatch(key):
@@ -82,10 +117,7 @@ def _value(key: str, words: list[str]) -> Any:
         raise InputError(f"--{key}= has no value")
     if NAMING_KEY.fullmatch(key) and word != "null":
         return SingleQuotedScalarString(word)
-    try:
-        return _yaml().load(word)
-    except YAMLError as error:
-        raise InputError(f"--{key}={word} is not a YAML value") from error
+    return yaml_value(word, f"--{key}={word}")
 
 
 def _yaml() -> YAML:

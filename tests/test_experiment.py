@@ -5,6 +5,8 @@ from typer.testing import CliRunner
 from slurpfood.cli import app
 from slurpfood.experiment import Experiment, launch
 from slurpfood.paths import ENCODERS, HPARAMS
+from slurpfood.sweep.plan import Sweep
+from slurpfood.training.run_options import check_grid_options, completed_options
 from slurpfood_prep.errors import InputError
 
 
@@ -68,6 +70,10 @@ def test_run_options_are_kept_apart():
         (["oov", "--output_folder", "my", "run"], "takes one name"),
         (["oov", f"--encoder={HPARAMS / 'cg.yaml'}"], "defines no `backbone`"),
         (["oov", "--frozen_layers=true"], "must not be true or false"),
+        (["oov", "--recipe=kshot"], "chooses the recipe"),
+        (["oov", "--output_folder=null"], "output_folder is empty"),
+        (["kshot", "--data_folder=a", "--encoder=meaning", "--lr=1"], "'lr' is not a setting"),
+        (["kshot", "--encoder=meaning", "--from_transcripts=false"], "is not a setting"),
         (["oo"], "no experiment 'oo'"),
         ([], "Name an experiment"),
     ],
@@ -98,6 +104,106 @@ def test_a_value_of_the_wrong_kind_in_a_file_is_named(line, message, tmp_path):
     own = written(tmp_path / "own.yaml", f"recipe: slurp_ood\n{line}")
     with pytest.raises(InputError, match=message):
         Experiment.from_arguments([str(own)]).load()
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("when los=topk: {lr: 1}", "never holds: 'los' is not .* Did you mean 'loss'"),
+        ("when loss=top_k: {lr: 1}", "never holds: .* must be nll or topk"),
+        ("when fast=yes: {lr: 1}", "never holds: .* true or false"),
+        ("when frozen_layers=most: {lr: 1}", "never holds: .* half or all"),
+        ("when encoder=wisper: {lr: 1}", "never holds"),
+        ("when recipe=slurp: {lr: 1}", "never holds"),
+        ("when device=cpu: {lr: 1}", "never holds: device is not given"),
+        ("when repeats=3: {lr: 1}", "never holds"),
+        ("when loss=nll: {when poling=mean: {lr: 1}}", "never holds"),
+        ("when loss=nll: {encoder: whisper}", "encoder cannot be set inside"),
+        ("when loss=nll: {loss: topk}", "undoes its own condition"),
+        ("shots: [1]", "'shots' is not a setting"),
+        ("augment: !new:torch.nn.Identity", "takes a plain value, such as false"),
+        ("augment: {rooms: 3}", "takes a plain value"),
+        ("mine: !new:torch.nn.Identity\nbalance: !ref <mine>", "takes a plain value"),
+        ("loss: !name:torch.nn.functional.nll_loss", "takes a plain value, such as nll"),
+        ("augment: !ref <loss>", "true or false"),
+        ("output_folder:", "output_folder is empty"),
+    ],
+)
+def test_a_line_that_would_be_ignored_is_refused(line, message, tmp_path):
+    with pytest.raises(InputError, match=message):
+        settings(written(tmp_path / "own.yaml", f"recipe: slurp_ood\n{line}"))
+
+
+@pytest.mark.parametrize(
+    ("lines", "flag"),
+    [
+        ("when loss=topk: {top_k: 9}", "--loss=topk"),
+        ("when encoder=whisper: {top_k: 9}", "--encoder=whisper"),
+        ("when debug=true: {top_k: 9}", "--debug"),
+        ("when frozen_layers=half: {top_k: 9}", "--fast"),
+        ("when loss=nll: {when fast=true: {top_k: 9}}", "--fast"),
+        ("big: false\nwhen big=true: {top_k: 9}", "--big"),
+        ("n: 1\nbatch_size: !ref <n> * 2\nwhen batch_size=4: {top_k: 9}", "--n=2"),
+    ],
+)
+def test_a_block_counts_when_its_condition_holds(lines, flag, tmp_path):
+    own = written(tmp_path / "own.yaml", f"recipe: slurp_ood\n{lines}")
+    assert (settings(own)["top_k"], settings(own, flag)["top_k"]) == (2, 9)
+
+
+def test_a_run_option_that_is_referred_to_still_takes_effect(tmp_path):
+    lines = "recipe: slurp_ood\nprecision: fp32\noutput_folder: !ref results/<precision>"
+    experiment = Experiment.from_arguments(
+        [str(written(tmp_path / "a.yaml", lines)), "--precision=bf16"]
+    )
+    assert experiment.run_options == {"precision": "bf16"}
+    assert experiment.settings["output_folder"] == "results/bf16"
+
+
+@pytest.mark.parametrize("recipe", ["oov", "kshot"])
+@pytest.mark.parametrize("encoder", sorted(ENCODERS.iterdir()), ids=lambda path: path.stem)
+def test_an_encoders_file_serves_either_recipe(recipe, encoder):
+    assert settings(recipe, f"--encoder={encoder}", "--data_folder=a")["encoder"] == encoder.stem
+
+
+@pytest.mark.parametrize(
+    ("option", "message"),
+    [
+        ("--nonfinite_patience=3", "not supported. A run stops"),
+        ("--remove_vector_weight_decay", "not supported"),
+        ("--tqdm_colored_bar", "not supported"),
+        ("--log_config=a.yaml", "not supported"),
+        ("--jit_module_keys=model", "not supported"),
+        ("--debug_epochs=1", "no effect without --debug"),
+        ("--distributed_launch", "torchrun"),
+    ],
+)
+def test_a_run_option_that_would_be_ignored_is_refused(option, message):
+    with pytest.raises(InputError, match=message):
+        completed_options(Experiment.from_arguments(["oov", option]).run_options)
+
+
+def test_a_grid_refuses_the_run_options_that_it_has_no_use_for():
+    check_grid_options({"device": "cpu", "precision": "fp32"}, trains=False)
+    check_grid_options({"max_grad_norm": 1}, trains=True)
+    for option, trains in [({"max_grad_norm": 1}, False), ({"test_only": True}, True)]:
+        with pytest.raises(InputError, match="no effect"):
+            check_grid_options(option, trains)
+
+
+@pytest.mark.parametrize("value", ["", "''", "!ref results/<seed>"])
+def test_a_sweeps_output_folder_must_be_a_name(value, tmp_path):
+    sweep = written(tmp_path / "mine.yaml", f"experiments: [oov]\noutput_folder: {value}")
+    with pytest.raises(InputError, match="output_folder must name a folder"):
+        Sweep.from_arguments(str(sweep))
+
+
+def test_saving_the_settings_keeps_an_edited_copy(tmp_path):
+    experiment = Experiment.from_arguments(["oov"])
+    experiment.save(tmp_path)
+    (tmp_path / "hyperparams.yaml").write_text("my notes")
+    experiment.save(tmp_path)
+    assert {path.read_text() for path in tmp_path.rglob("*.yaml")} == {experiment.text, "my notes"}
 
 
 def test_help_shows_the_settings_that_a_run_would_have(capsys):

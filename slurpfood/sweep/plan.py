@@ -45,7 +45,9 @@ class Sweep:
         unknown = [str(key) for key in file if key not in KEYS]
         refuse(f"{path} may hold only {', '.join(KEYS)}. These may belong under settings", unknown)
         output = typed.pop("output_folder", file.get("output_folder", f"results/{path.stem}"))
-        folder = Path(str(output)).expanduser()
+        if not (isinstance(output, str) and output.strip()):
+            raise InputError(f"{path}: output_folder must name a folder, or be left out")
+        folder = Path(output).expanduser()
         slurm = _settings(file.get("slurm"), f"{path}: slurm")
         for key in [key for key in typed if key.startswith("slurm_")]:
             slurm[key.removeprefix("slurm_")] = typed.pop(key)

@@ -62,6 +62,7 @@ def check_grid_options(given: Mapping[str, Any], trains: bool) -> None:
 
 
 def completed_options(given: Mapping[str, Any]) -> dict[str, Any]:
+    check_options(given)
     device = chosen_device(given.get("device"))
     on_gpu = device.type == "cuda"
     options = {
