@@ -5,7 +5,6 @@ python corpora/make_quickstart.py
 """
 
 import json
-import shutil
 import tomllib
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -22,7 +21,7 @@ from piper import PiperVoice, SynthesisConfig
 from scipy.signal import fftconvolve, lfilter
 
 from slurpfood.audio import SAMPLE_RATE, as_clip
-from slurpfood_prep.files import atomic_folder
+from slurpfood_prep.own_files import OwnFiles
 
 HERE = Path(__file__).parent
 SEED = 1234
@@ -49,8 +48,7 @@ def main() -> None:
     random = np.random.default_rng(SEED)
     speakers, slurp_ids, takes = cycle(SPEAKERS), count(1), count(1)
     metadata = {}
-    with atomic_folder(HERE / "quickstart") as corpus:
-        shutil.copy(HERE / "quickstart" / "README.md", corpus)
+    with OwnFiles(HERE / "quickstart", "corpus").rewritten() as corpus:
         (corpus / "slurp_real").mkdir()
         for subset in SUBSETS:
             lines = []

@@ -1,7 +1,9 @@
 """What a model can answer, and the classes of each of its heads."""
 
-from collections.abc import Iterator, Mapping
+import math
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
+from itertools import product
 from typing import Self
 
 import numpy as np
@@ -9,6 +11,8 @@ import pandas as pd
 
 from slurpfood_prep.errors import InputError
 from slurpfood_prep.manifest import AUDIO_COLUMNS, SECOND
+
+MOST_ANSWERS = 10_000  # every row of a test set gets a score for each
 
 
 @dataclass(frozen=True)
@@ -24,32 +28,43 @@ class Labels:
     Examples
     --------
     >>> table = pd.DataFrame({"scenario": ["play", "alarm"], "action": ["game", "set"]})
-    >>> Labels.of_split("scenario+action", {"train": table}).answers
-    {'alarm_set': ['alarm', 'set'], 'play_game': ['play', 'game']}
+    >>> Labels.of_split("scenario+action", {"train": table}).names
+    ['alarm_game', 'alarm_set', 'play_game', 'play_set']
     """
 
     target: str
     answers: dict[str, list[str]]
 
     @classmethod
-    def of_split(cls, target: str, split: Mapping[str, pd.DataFrame]) -> Self:
-        """Every combination of trained classes that occurs anywhere in the split.
+    def of_split(
+        cls, target: str, split: Mapping[str, pd.DataFrame], allowed: Collection[str] | None = None
+    ) -> Self:
+        """Every combination of the classes in training, or those of them that are `allowed`.
 
         With several heads that includes combinations that training lacks: choosing among them
-        is the point of predicting the parts apart.
+        is the point of predicting the parts apart. A test set has no say, as it would then narrow
+        a control's choice to the right answers.
         """
         columns = str(target).split("+")
         if len(set(columns)) < len(columns):
             raise InputError(f"The target {target} names a column twice")
         for name, table in split.items():
             _check_columns(columns, table, f"{name}.csv")
-        found = pd.concat([table[columns] for table in split.values()]).drop_duplicates()
-        trained = found.isin({column: set(split["train"][column]) for column in columns})
-        answers = {"_".join(row): row for row in found[trained.all(axis=1)].to_numpy().tolist()}
-        if len(answers) < trained.all(axis=1).sum():
+        classes = [split["train"][column].unique().tolist() for column in columns]
+        if (count := math.prod(map(len, classes))) > MOST_ANSWERS:
+            raise InputError(
+                f"train.csv gives {count:,} possible answers for {target}, "
+                f"and a model takes {MOST_ANSWERS:,} at most"
+            )
+        answers = {"_".join(parts): list(parts) for parts in product(*classes)}
+        if len(answers) < count:
             raise InputError(f"Two combinations of {target} have the same name once joined by '_'")
-        if len(answers) < 2:
+        if count < 2:
             raise InputError(f"train.csv has only one {target}, so there is nothing to tell apart")
+        if allowed is not None:
+            answers = {name: answers[name] for name in answers.keys() & set(map(str, allowed))}
+            if len(answers) < 2:
+                raise InputError(f"answers must list two or more values of {target}, joined by '_'")
         return cls(target, dict(sorted(answers.items())))
 
     @property
@@ -74,14 +89,21 @@ class Labels:
         return (weights / weights.mean()).to_numpy(np.float32)
 
     def problems(self, split: Mapping[str, pd.DataFrame]) -> Iterator[str]:
-        """A line for each label that training lacks."""
+        """A line for each label that training lacks, or that `answers` rules out."""
         for name, table in split.items():
-            for column, classes in self.classes.items():
-                for label, rows in table[~table[column].isin(classes)].groupby(column):
-                    yield (
-                        f"{name}.csv: the {column} {label!r} is not in train.csv "
-                        f"({len(rows)} rows, such as {rows['ID'].iloc[0]})"
-                    )
+            is_trained = pd.Series(True, index=table.index)
+            for column in self.classes:
+                is_known = table[column].isin(split["train"][column])
+                is_trained &= is_known
+                for label, rows in table[~is_known].groupby(column):
+                    yield f"{name}.csv: the {column} {label!r} is not in train.csv {_such_as(rows)}"
+            labels = pd.Series(self.of_rows(table), index=table.index)
+            for label, rows in table[is_trained & ~labels.isin(self.names)].groupby(labels):
+                yield f"{name}.csv: {label!r} is not among the answers {_such_as(rows)}"
+
+
+def _such_as(rows: pd.DataFrame) -> str:
+    return f"({len(rows)} rows, such as {rows['ID'].iloc[0]})"
 
 
 def _check_columns(columns: list[str], table: pd.DataFrame, name: str) -> None:

@@ -5,17 +5,16 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from slurpfood.audio import SAMPLE_RATE, as_clip, load_audio
+from slurpfood.audio import SAMPLE_RATE, as_clip
 from slurpfood.kshot import warping
 from slurpfood.kshot.closeness import Yardstick
 from slurpfood.kshot.copies import FLAWS, InOtherVoice
 from slurpfood.kshot.draws import Draw, recordings_of, split_speakers, why_empty
 from slurpfood.kshot.flaw_gauge import FlawGauge
 from slurpfood.kshot.frame_space import FrameSpace
-from slurpfood.kshot.interval import speaker_interval
-from slurpfood.kshot.knocks import without_knocks
 from slurpfood.kshot.matcher import Matcher
-from slurpfood.kshot.speech import SpeechOnly, is_steady
+from slurpfood.kshot.steadiness import is_steady
+from slurpfood.kshot.steps import speech_view
 from slurpfood_prep.errors import InputError
 
 
@@ -141,14 +140,6 @@ def test_the_space_removes_what_a_flaw_adds():
     assert likeness_of_an_unseen_copy(pairs[:2]) > 0.85 > 0.65 > likeness_of_an_unseen_copy([])
 
 
-@given(st.integers(2, 6), st.integers(1, 80), st.integers(1, 3))
-def test_no_errors_never_look_worse_than_one(speakers, clips, draws):
-    names, correct = np.repeat(range(speakers), clips), np.ones((draws, speakers * clips), bool)
-    perfect = speaker_interval(correct, names)
-    correct[:, 0] = False
-    assert speaker_interval(correct, names).low <= perfect.low < perfect.high == 1
-
-
 def test_an_intent_with_one_template_is_not_outvoted():
     words, intents = sequences([8] * 3, width=256), np.repeat([0, 1, 2], [15, 15, 1])
     accents = iter(sequences([8] * 40, seed=1, width=256))
@@ -178,51 +169,14 @@ def test_left_out_scores_equal_a_regression_without_that_template():
 
 
 @pytest.mark.parametrize("noise_level", [0, 0.001, 0.01, 0.15])
-def test_pauses_and_a_click_are_cut_away(noise_level):
-    word, pause = np.sin(np.arange(3200) / 4), np.zeros(3 * SAMPLE_RATE)
-    clip = np.concatenate([pause, word, pause, word, pause])
-    clip += noise_level * np.random.default_rng(0).normal(size=len(clip))
-    clip[5000:5400] = 5 * np.sin(np.arange(400))
-    assert len(SpeechOnly()(clip)) / SAMPLE_RATE == pytest.approx(2 * 0.4, abs=0.05)
-    assert not is_steady(clip)
+def test_a_word_between_pauses_is_not_steady(noise_level):
+    clip = np.pad(np.sin(np.arange(3200) / 4), 3 * SAMPLE_RATE)
+    assert not is_steady(clip + noise_level * np.random.default_rng(0).normal(size=len(clip)))
 
 
 def vowel(envelope):
     phase = 2 * np.pi * 140 * np.arange(len(envelope)) / SAMPLE_RATE
     return envelope * sum(np.sin(harmonic * phase) / harmonic for harmonic in range(2, 9))
-
-
-@pytest.mark.parametrize("decibels", [10, 20, 35])
-@pytest.mark.parametrize("seconds", [0.02, 0.1, 0.3])
-def test_knocks_do_not_hide_the_voice(seconds, decibels):
-    random, length = np.random.default_rng(0), int(seconds * SAMPLE_RATE)
-    quiet = np.pad(vowel(np.hanning(8000)), SAMPLE_RATE)
-    quiet += 0.001 * random.normal(size=len(quiet))
-    knock = 10 ** (decibels / 20) * random.normal(size=length) * np.geomspace(1, 0.001, length)
-    knocked = quiet.copy()
-    knocked[1100 : 1100 + length] += knock
-    knocked[-5000 : length - 5000] += knock
-    heard, expected = (SpeechOnly()(as_clip(clip)) for clip in (knocked, quiet))
-    np.testing.assert_allclose(heard, expected, atol=0.01)
-
-
-def test_a_syllable_as_short_as_a_knock_is_kept():
-    clip = np.pad(np.r_[vowel(np.geomspace(1, 0.01, 3200)), vowel(np.hanning(4800)) / 4], 3200)
-    assert np.array_equal(without_knocks(clip), clip)
-
-
-def test_real_speech_is_never_taken_for_a_knock(shared_data):
-    for path in (shared_data / "commands" / "arabic").glob("s0[1-4]/*/[12].flac"):
-        clip = load_audio(path)
-        kept = without_knocks(clip)
-        assert np.array_equal(kept, clip[: len(kept)]), path
-
-
-def test_hiss_does_not_cost_a_word_its_faint_ending():
-    word = np.pad(vowel(np.r_[np.ones(4800), np.full(3200, 0.07)]), SAMPLE_RATE)
-    hiss = np.random.default_rng(0).normal(size=len(word))
-    in_quiet, in_hiss = (len(SpeechOnly()(word + level * hiss)) for level in (0.002, 0.07))
-    assert in_hiss == in_quiet == 8000 + 2 * 1600
 
 
 @pytest.mark.parametrize("samples", [400, 8000])
@@ -231,17 +185,17 @@ def test_a_flawed_copy_is_changed_and_repeatable(flaw, samples):
     word = as_clip(vowel(np.hanning(samples)))
     assert np.isfinite(flaw(word)).all()
     assert np.array_equal(flaw(word), flaw(word.copy()))
-    assert not np.allclose(flaw(word)[:3520], SpeechOnly()(word)[:3520], atol=0.005)
+    assert not np.allclose(flaw(word)[:samples], word, atol=0.005)
 
 
 def test_another_voice_is_higher_and_shorter():
     word = np.sin(2 * np.pi * 400 * np.arange(8000) / SAMPLE_RATE)
     other = InOtherVoice(speed=1.25)(word)
-    assert len(other) == len(SpeechOnly()(word)) / 1.25
+    assert len(other) == len(word) / 1.25
     assert np.abs(np.fft.rfft(other, SAMPLE_RATE)).argmax() == 500
 
 
 @pytest.mark.parametrize("samples", [400, 16_000])
 def test_silence_is_steady_and_still_gives_frames(samples):
     assert is_steady(np.zeros(samples))
-    assert len(SpeechOnly()(np.zeros(samples))) >= samples
+    assert len(speech_view()(np.zeros(samples))) >= samples

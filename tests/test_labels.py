@@ -17,9 +17,44 @@ SPLIT = {
 }
 
 
-def test_two_heads_choose_only_among_the_corpus_pairs_even_unseen_ones():
+def test_a_run_and_its_control_choose_among_the_same_answers_whatever_the_test():
+    control = {"train": table("email set", "alarm game", "play query"), "test": table("play set")}
     names = Labels.of_split("scenario+action", SPLIT).names
-    assert names == ["alarm_query", "alarm_set", "email_query", "email_set", "play_game"]
+    assert names == Labels.of_split("scenario+action", control).names
+    assert len(names) == 9
+
+
+def test_the_answers_can_be_listed_and_a_row_outside_them_is_named():
+    split = {name: rows.assign(ID="x") for name, rows in SPLIT.items()}
+    allowed = ["alarm_query", "alarm_set", "email_query", "play_game"]
+    labels = Labels.of_split("scenario+action", split, [*allowed, "news_query"])
+    assert labels.names == allowed
+    assert list(labels.problems(split)) == [
+        "test.csv: 'email_set' is not among the answers (1 rows, such as x)"
+    ]
+
+
+def test_too_many_answers_are_refused_and_a_stored_model_with_them_stays_small():
+    with pytest.raises(InputError, match="10,201 possible answers"):
+        Labels.of_split("scenario+action", {"train": table(*(f"{n} {n}" for n in range(101)))})
+    heads = Heads(2, Labels("intent", {str(n): [str(n)] for n in range(100_000)}))
+    assert sum(buffer.nbytes for buffer in heads.buffers()) < 2e6
+
+
+def test_a_frozen_encoders_head_learns_uneven_classes():
+    torch.manual_seed(0)
+    labels = Labels("intent", {"large": ["large"], "small": ["small"]})
+    targets = (torch.arange(1189) % 7 == 0).long()
+    vectors = torch.randn(1189, 8) @ torch.randn(8, 384) + targets[:, None] * torch.randn(384)
+    vectors += 4 * torch.randn(1189, 384)
+    heads = Heads(384, labels)
+    heads.standardise_for(vectors[:189])
+    optimizer = torch.optim.Adam([w for w in heads.parameters() if w.requires_grad], 1e-3)
+    for rows in torch.arange(189).repeat(12).split(10):
+        optimizer.zero_grad()
+        torch.nn.functional.nll_loss(heads(vectors[rows]), targets[rows]).backward()
+        optimizer.step()
+    assert (heads(vectors[189:]).argmax(1) == targets[189:]).float().mean() > 0.93
 
 
 def test_an_answers_loss_is_the_sum_of_its_heads_losses():

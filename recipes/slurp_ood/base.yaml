@@ -12,15 +12,17 @@ fetch_only: false  # stop once the data and the model are on the disk
 
 # Data
 data_folder: data/slurp  # fetched if it is not there
-split: original
+split: original  # of SLURP; or coffee, coffee_cg or coffee_non_cg
 lists: published  # or generated; for CG and double action only
 lists_folder: null  # the published lists, if you have them already
 split_seed: 1234  # apart from seed, so that every seed meets the same test set
 max_pairs: null  # a cap on the double-action training pairs
 manifests: null  # a folder with train.csv, dev.csv and test*.csv, instead of all the above
 target: scenario  # or intent, or scenario+action for two heads
+answers: null  # with several heads, a list of the combinations to choose among; null is all
 hold_out: null  # intent or speaker: dev becomes some of them, whole, which training then lacks
 score_on: test  # or dev, to compare settings without seeing a test set
+speech_only: true  # false hears each recording whole, pauses too, as the paper does
 
 # Rooms and noise, which the paper does not use
 augment: false

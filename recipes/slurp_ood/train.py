@@ -27,6 +27,8 @@ from slurpfood.training.brain import ResumableBrain
 from slurpfood.training.examples import Batch, Examples
 from slurpfood.training.run import Run
 from slurpfood.training.selection import hold_out
+from slurpfood_prep import coffee
+from slurpfood_prep.errors import InputError
 from slurpfood_prep.prepare import build_split
 from slurpfood_prep.split_folder import read_described_split
 from slurpfood_prep.splits import Split
@@ -67,12 +69,17 @@ def check(hparams: dict[str, Any]) -> None:
     if hparams["cache_limit_gb"] is not None:
         checks.positive(hparams, "cache_limit_gb")
     checks.not_negative(hparams, "name_prior", "head_penalty")
+    if not isinstance(hparams["answers"], list | None):
+        raise InputError("answers must be a list, such as [alarm_set, alarm_query]")
 
 
 def dataio_prep(hparams: dict[str, Any]) -> tuple[Split, dict[str, Any]]:
     """The manifests, and what kind of split they are."""
     if hparams["manifests"]:
         return read_described_split(Path(hparams["manifests"]).expanduser())
+    if hparams["split"] in coffee.SPLITS:
+        folders = hparams["data_folder"], hparams["cache_folder"]
+        return coffee.build_coffee_split(hparams["split"], *folders, hparams["split_seed"])
     return build_split(
         hparams["split"],
         hparams["data_folder"],
@@ -92,7 +99,7 @@ def main() -> None:
         split, description = dataio_prep(hparams)
         if hparams["fetch_only"]:
             return
-        labels = Labels.of_split(hparams["target"], split)
+        labels = Labels.of_split(hparams["target"], split, hparams["answers"])
         if hparams["hold_out"]:
             split = hold_out(split, hparams["hold_out"], labels.target, hparams["split_seed"])
             description |= {"published": False}
@@ -102,6 +109,7 @@ def main() -> None:
             hparams["backbone"],
             Pooling(hparams["pooling"], hparams["segment_frames"], hparams["output_norm"]),
             labels,
+            hparams["speech_only"],
         )
         Run(experiment, hparams, run_opts, split, description, model).finish(IntentBrain)
 

@@ -16,8 +16,8 @@ from slurpfood.kshot.closeness import Yardstick
 from slurpfood.kshot.flaw_gauge import FlawGauge
 from slurpfood.kshot.frame_space import FrameSpace
 from slurpfood.kshot.matcher import Matcher
-from slurpfood.kshot.speech import SpeechOnly, is_steady
-from slurpfood.kshot.steps import as_steps
+from slurpfood.kshot.steadiness import is_steady
+from slurpfood.kshot.steps import as_steps, speech_view
 from slurpfood.kshot.warping import numpy_on_one_thread
 from slurpfood.model_folder import SavedModel, save_model
 
@@ -42,7 +42,7 @@ class EnrolledModel:
         sounds = [index for index, clip in enumerate(clips) if not is_steady(clip)]
         if not sounds:
             return answers
-        speech = [torch.from_numpy(SpeechOnly()(clips[index])) for index in sounds]
+        speech = [torch.from_numpy(speech_view()(clips[index])) for index in sounds]
         with exact_inference(self.backbone.device):
             steps = list(map(as_steps, self.backbone.front_end_batch(speech)))
         for index, label, closeness in zip(sounds, *self.judge(steps), strict=True):

@@ -5,7 +5,7 @@ import pandas as pd
 
 from slurpfood.audio import as_clip, decode
 from slurpfood.kshot.matcher import Matcher
-from slurpfood.kshot.speech import is_steady
+from slurpfood.kshot.steadiness import is_steady
 from slurpfood_prep.errors import InputError, refuse
 
 NEAR_PEAK = 0.98

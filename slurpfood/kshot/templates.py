@@ -8,15 +8,14 @@ import numpy as np
 import pandas as pd
 from torch import Tensor
 
-from slurpfood.cache import CachedFrontEnd
+from slurpfood.cache import CachedFrontEnd, View
 from slurpfood.encoders.base import Backbone
 from slurpfood.kshot.classifier import Classifier
 from slurpfood.kshot.copies import FLAWS, VOICES
 from slurpfood.kshot.draws import first_takes_first
 from slurpfood.kshot.frame_space import FrameSpace, Pair
 from slurpfood.kshot.matcher import Matcher
-from slurpfood.kshot.speech import SpeechOnly
-from slurpfood.kshot.steps import as_steps
+from slurpfood.kshot.steps import as_steps, speech_view
 from slurpfood.kshot.warping import numpy_on_one_thread
 from slurpfood_prep.errors import InputError
 
@@ -51,8 +50,8 @@ class TemplateClassifier(Classifier):
                 "Matching templates needs an encoder of speech frames with frozen_layers: all"
             )
         self.backbone, self.cache_folder = backbone.to(run_options["device"]), cache_folder
-        self._front_end = CachedFrontEnd(backbone, cache_folder, view=SpeechOnly())
-        self._copiers: dict[SpeechOnly, CachedFrontEnd] = {}
+        self._front_end = CachedFrontEnd(backbone, cache_folder, view=speech_view())
+        self._copiers: dict[View, CachedFrontEnd] = {}
         self._steps: dict[str, Tensor] = {}
 
     def encode(self, recordings: pd.DataFrame) -> None:
@@ -81,13 +80,14 @@ class TemplateClassifier(Classifier):
     def steps_of(self, recordings: pd.DataFrame) -> list[Tensor]:
         return [self._steps[path] for path in recordings["wav"]]
 
-    def _copies(self, recordings: pd.DataFrame, views: Sequence[SpeechOnly]) -> list[Pair]:
+    def _copies(self, recordings: pd.DataFrame, views: Sequence[View]) -> list[Pair]:
         """A few clips, each beside copies of it in the conditions that the recordings may lack."""
         examples = first_takes_first(recordings)["wav"].head(MOST_COPIED).tolist()
         pairs: list[Pair] = []
         for view in views:
             if view not in self._copiers:
-                self._copiers[view] = CachedFrontEnd(self.backbone, self.cache_folder, view=view)
+                heard = speech_view(after=view)
+                self._copiers[view] = CachedFrontEnd(self.backbone, self.cache_folder, view=heard)
             copies = map(as_steps, self._copiers[view](examples))
             pairs += zip(map(self._steps.__getitem__, examples), copies, strict=True)
         return pairs

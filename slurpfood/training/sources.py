@@ -10,7 +10,7 @@ from torch import Tensor
 from slurpfood.augment import distant_views
 from slurpfood.cache import CachedFrontEnd, View
 from slurpfood.encoders.base import Backbone
-from slurpfood.pauses import ShortPauses
+from slurpfood.speech import SpeechOnly
 from slurpfood_prep.manifest import SECOND
 from slurpfood_prep.splits import Split
 
@@ -43,13 +43,13 @@ def audio_sources(
     hparams: Mapping[str, Any],
     cached: Callable[..., FrontEnd] = CachedFrontEnd,
 ) -> dict[str, Source]:
-    """Pauses are shortened. With `augment`, train and dev are also heard in rooms."""
+    """Only the speech is heard. With `augment`, train and dev are also heard in rooms."""
     views: list[View | None] = [None]
     if hparams["augment"]:
         options = ("augment_copies", "snr_db", "rooms_folder", "noise_folder")
         views += distant_views(*(hparams[key] for key in options))
-    if not backbone.ignores_pauses:
-        views = [ShortPauses(view) for view in views]
+    if hparams["speech_only"] and not backbone.ignores_pauses:
+        views = [SpeechOnly(view) for view in views]
     cache = hparams["cache_folder"], hparams["cache_limit_gb"]
     front_ends = [cached(backbone, *cache, view) for view in views]
     heard_by = {"train": front_ends, "dev": front_ends[:2]}

@@ -1,0 +1,96 @@
+"""The one speech finder, for trained and enrolled models alike. It rests on Silero VAD."""
+
+import functools
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from importlib.metadata import distribution
+from typing import Any
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from slurpfood.audio import at_fixed_level
+
+# Found by its path, since importing silero_vad would set torch to one thread.
+DETECTOR = distribution("silero-vad")
+DETECTOR_FILE = "silero_vad/data/silero_vad_16k_sequence.onnx"
+WINDOW_SAMPLES = 512
+CONTEXT_SAMPLES = 64
+STATE_SHAPE = (1, 1, 128)
+
+LEAD_SAMPLES = 8 * WINDOW_SAMPLES  # of silence, in which the detector settles
+MARGIN_WINDOWS = 2
+# A stretch above the offset is speech if it reaches the onset. Both are shares of the clip's top
+# probability, which is low for a whisper, and both are far below the usual half: doubt keeps sound.
+ONSET, OFFSET = 0.25, 0.15
+LEAST_PROBABILITY = 0.15  # with nothing above this, the whole clip is kept
+
+
+@dataclass(frozen=True)
+class SpeechOnly:
+    """A `view` for the cache: the speech with a short margin, at the level that models hear.
+
+    Parameters
+    ----------
+    after : callable, optional
+        Another view, which comes first.
+    full_margins : bool
+        Where the speech touches an end of the clip, make up its margin with silence.
+    """
+
+    after: Callable[[np.ndarray], np.ndarray] | None = None
+    full_margins: bool = False
+    detector: str = field(default=f"silero-vad {DETECTOR.version}", init=False)
+
+    def __call__(self, clip: np.ndarray) -> np.ndarray:
+        clip = self.after(clip) if self.after else clip
+        if not self.full_margins:
+            return at_fixed_level(clip[speech_mask(clip)])
+        padded, kept = _find_speech(clip)
+        return at_fixed_level(padded[kept])
+
+
+def speech_mask(clip: np.ndarray) -> np.ndarray:
+    """Which samples may be speech. Where none seem to be, all are kept.
+
+    >>> bool(speech_mask(np.zeros(16_000)).all())
+    True
+    """
+    return _find_speech(clip)[1][LEAD_SAMPLES:][: len(clip)]
+
+
+def _find_speech(clip: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The clip between two leads of silence, and a mask of the samples to keep."""
+    leads = LEAD_SAMPLES, LEAD_SAMPLES + -len(clip) % WINDOW_SAMPLES
+    padded = np.pad(clip, leads).astype(np.float32)
+    # The detector is late to start and late to stop, so it also hears the clip backwards.
+    probabilities = (_probabilities(padded) + _probabilities(padded[::-1])[::-1]) / 2
+    in_clip = np.pad(np.ones(len(clip), bool), leads).reshape(-1, WINDOW_SAMPLES).any(axis=1)
+    top = probabilities[in_clip].max()
+    speech = _stretches(probabilities / top, in_clip) if top > LEAST_PROBABILITY else in_clip
+    with_margins = np.convolve(speech, np.ones(2 * MARGIN_WINDOWS + 1), "same") > 0
+    return padded, with_margins.repeat(WINDOW_SAMPLES)
+
+
+def _stretches(shares: np.ndarray, in_clip: np.ndarray) -> np.ndarray:
+    above = shares > OFFSET
+    stretch = np.cumsum(~above)
+    return above & np.isin(stretch, stretch[(shares >= ONSET) & in_clip])
+
+
+def _probabilities(samples: np.ndarray) -> np.ndarray:
+    """The probability of speech in each window."""
+    led = np.pad(samples, (CONTEXT_SAMPLES, 0))
+    windows = sliding_window_view(led, CONTEXT_SAMPLES + WINDOW_SAMPLES)[::WINDOW_SAMPLES]
+    state = np.zeros(STATE_SHAPE, np.float32)
+    return _detector().run(["speech_probs"], {"input": windows.copy(), "h": state, "c": state})[0]
+
+
+@functools.cache
+def _detector() -> Any:
+    import onnxruntime  # a run whose features are all cached does without it
+
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = options.inter_op_num_threads = 1  # clips are shared out instead
+    path = str(DETECTOR.locate_file(DETECTOR_FILE))
+    return onnxruntime.InferenceSession(path, options, ["CPUExecutionProvider"])
