@@ -15,7 +15,7 @@ from torch import Tensor
 from slurpfood.encoders.base import Backbone
 from slurpfood.model_hyperparams import HYPERPARAMS_FILE, write_hyperparams
 from slurpfood_prep.errors import InputError, refuse
-from slurpfood_prep.files import read_json, read_stored, write_json
+from slurpfood_prep.files import read_json, read_stored, write_json, write_text
 from slurpfood_prep.own_files import OwnFiles, checksums, sha256
 
 FORMAT = 1
@@ -67,7 +67,7 @@ def save_model(
             "sha256": checksums(draft),
         }
         write_json(index, draft / INDEX)
-        (draft / CARD).write_text(card, "utf-8")
+        write_text(card, draft / CARD)
         write_hyperparams(draft)
 
 

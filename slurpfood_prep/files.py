@@ -39,9 +39,14 @@ def atomic_folder(path: Path) -> Iterator[Path]:
         shutil.rmtree(draft, ignore_errors=True)
 
 
+def write_text(text: str, path: Path) -> None:
+    """In UTF-8. The bytes of a file name that is not are escaped, as JSON would escape them."""
+    path.write_text(text, "utf-8", errors="backslashreplace")
+
+
 def write_json(content: Any, path: Path) -> None:
     with atomic_file(path) as draft:
-        draft.write_text(json.dumps(content, indent=2, ensure_ascii=False) + "\n", "utf-8")
+        write_text(json.dumps(content, indent=2, ensure_ascii=False) + "\n", draft)
 
 
 def read_json(path: Path) -> Any:

@@ -7,10 +7,15 @@ import pandas as pd
 
 from slurpfood_prep.errors import InputError, refuse
 from slurpfood_prep.fsc import read_fsc
-from slurpfood_prep.manifest import atom_columns, read_manifest, without_blank_durations
+from slurpfood_prep.manifest import (
+    atom_columns,
+    check_spelling,
+    read_manifest,
+    without_blank_durations,
+)
 from slurpfood_prep.recordings import read_folder
 from slurpfood_prep.slurp import holds_slurp
-from slurpfood_prep.split_folder import read_description, read_split, write_split
+from slurpfood_prep.split_folder import holds_split, read_description, read_split, write_split
 from slurpfood_prep.splits import CONTROLS
 from slurpfood_prep.splits.kinds import KINDS, split_table
 from slurpfood_prep.tables import column_key
@@ -39,6 +44,7 @@ def split_corpus(
             raise InputError(f"{corpus} would be overwritten. Choose another output folder.")
     table = _read_corpus(corpus).drop(columns="subset", errors="ignore")  # rows are dealt afresh
     columns = [column_key(name) for name in atoms.split(",") if name.strip()] or atom_columns(table)
+    check_spelling({str(corpus): table}, columns)
     try:
         splits = split_table(kind, table, atoms=columns, seed=seed, **options)
     except InputError as error:
@@ -52,7 +58,7 @@ def split_corpus(
 def _read_corpus(path: Path) -> pd.DataFrame:
     if not path.is_dir():
         return without_blank_durations(read_manifest(path))
-    if (path / "train.csv").is_file():
+    if holds_split(path):
         table = pd.concat(read_split(path).values(), ignore_index=True)
         refuse(
             f"{path}: these IDs are in two manifests",

@@ -1,9 +1,11 @@
 import base64
 import io
 import json
+import os
 import re
 import shutil
 import subprocess
+import sys
 from html.parser import HTMLParser
 
 import numpy as np
@@ -406,6 +408,14 @@ def test_explained_runs_show_their_top_words_as_text(tmp_path):
     assert top_words[["Word", "Share"]].iloc[0].tolist() == ["alarm", 100]
     assert MARKUP[0] in Parsed(page_of(tmp_path)).texts
     assert "would mislead in 2 clips" in page_of(tmp_path)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems refuse such names")
+def test_runs_in_a_folder_whose_name_is_not_utf_8_are_reported(tmp_path):
+    root = tmp_path / os.fsdecode(b"r\xe9sultats")
+    make_run(root / os.fsdecode(b"\xe9t\xe9"), 100)
+    write_report(root)
+    assert table(root, "accuracy")["oov"].tolist() == [50]
 
 
 def test_damaged_and_newer_runs_are_named_and_left_out(tmp_path):

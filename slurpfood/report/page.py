@@ -15,6 +15,7 @@ from slurpfood.report.table import Cell, Table
 from slurpfood.report.table_files import TableFiles
 from slurpfood.report.words import words
 from slurpfood_prep.errors import InputError
+from slurpfood_prep.files import write_text
 from slurpfood_prep.own_files import OwnFiles
 
 PAGE = "report.html"
@@ -62,7 +63,7 @@ def write_report(folder: Path, baseline: str | None = None) -> list[Table]:
             runs=_run_table(runs, folder),
             left_out=[line.replace(f"{folder}/", "") for line in left_out],
         )
-        (draft / PAGE).write_text(page, "utf-8")
+        write_text(page, draft / PAGE)
     return overview
 
 

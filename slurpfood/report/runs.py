@@ -202,7 +202,12 @@ class _Reader:
 
 
 def _read_test_manifest(path: Path) -> pd.DataFrame:
-    return read_manifest(path).set_index("ID", drop=False).rename_axis(None).sort_index()
+    return (
+        read_manifest(path, of_a_run=True)
+        .set_index("ID", drop=False)
+        .rename_axis(None)
+        .sort_index()
+    )
 
 
 def _read_seen(path: Path) -> Seen:

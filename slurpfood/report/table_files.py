@@ -10,6 +10,7 @@ import pandas as pd
 from slurpfood.report.latex import as_latex
 from slurpfood.report.table import Cell, Table
 from slurpfood.statistics import Estimate
+from slurpfood_prep.files import write_text
 from slurpfood_prep.tables import write_table
 
 LONGEST_FILE_NAME = 80
@@ -31,8 +32,8 @@ class TableFiles:
         paths = [self._folder / f"{name}.{suffix}" for suffix in ("csv", "md", "tex")]
         csv, markdown, latex = paths
         write_table(_as_numbers(table), csv)
-        markdown.write_text(_as_markdown(table), "utf-8")
-        latex.write_text(as_latex(table), "utf-8")
+        write_text(_as_markdown(table), markdown)
+        write_text(as_latex(table), latex)
         return {path.name: base64.b64encode(path.read_bytes()).decode() for path in paths}
 
 
@@ -42,7 +43,7 @@ def _as_numbers(table: Table) -> pd.DataFrame:
     for name, column in zip(table.header, table.columns, strict=True):
         with_intervals = any(isinstance(cell, Estimate) for cell in column)
         for part, suffix in enumerate(["", " low", " high"] if with_intervals else [""]):
-            names.append(name + suffix)
+            names.append(_encodable(name) + suffix)
             columns.append([_number(cell, part) for cell in column])
     return pd.DataFrame(zip(*columns, strict=True), columns=names, dtype=object)
 
@@ -52,7 +53,14 @@ def _number(cell: Cell, part: int) -> Any:
         return round(100 * cell[part], 2)
     if part > 0:
         return None
+    if isinstance(cell, str):
+        return _encodable(cell)
     return round(100 * cell, 2) if isinstance(cell, float) else cell
+
+
+def _encodable(text: str) -> str:
+    """A folder's name need not be UTF-8."""
+    return text.encode("utf-8", "backslashreplace").decode()
 
 
 def _as_markdown(table: Table) -> str:
