@@ -22,23 +22,27 @@ PLACEHOLDER_BYTES = 250_000_000  # a recorder that cannot know the size writes a
 SLACK_BYTES = 64  # some count the header as audio
 LARGEST_TAG_BYTES = 2**20
 RF64_SIZE_AT = 28
+FLAC_LENGTH_AT = 22
+FLAC_SHAPE, FLAC_MD5 = slice(18, 26), slice(26, 42)
 OGG_HEADER_BYTES = 27
 OGG_LARGEST_PAGE_BYTES = 65307
 
 OGG_FIRST_PAGE = re.compile(rb"OggS\0\x02")
+LATER_FLAC_FRAME = re.compile(rb"\xff[\xf8\xf9]..[^\0]", re.DOTALL)
 ID3_TAG = re.compile(rb"ID3[\2-\4]\0.([\0-\x7f]{4})", re.DOTALL)
 MP3_FRAME = re.compile(rb"\xff[\xe2\xe3\xf2\xf3\xfa\xfb]")
 XING_FRAME = re.compile(MP3_FRAME.pattern + rb".{2,4}\0{7,32}(?:Xing|Info)", re.DOTALL)
 TAG = re.compile(rb"ID3|TAG|APETAGEX|LYRICSBEGIN")
 CHUNK_NAME = re.compile(rb"[\w ]{4}")
 NOT_TEXT = re.compile(rb"[^\0\s -~]")
-# How a FLAC, Matroska, MP4 and AMR file begins.
+# How a FLAC, Matroska, MP4, WMA and AMR file begins.
 OPENINGS = [
     re.compile(opening, re.DOTALL)
     for opening in (
         rb"fLaC[\0\x80]\0\0\x22",
         rb"\x1aE\xdf\xa3.{1,8}B\x86\x81\x01",
         rb"\0\0\0.ftyp",
+        rb"0&\xb2u\x8ef\xcf\x11",
         rb"#!AMR(?:-WB)?\n",
     )
 ]
@@ -82,6 +86,12 @@ class Part(NamedTuple):
     size_at: int = 0
     true_size: bytes = b""
 
+    @property
+    def samples_checksum(self) -> tuple[bytes, bytes] | None:
+        """A FLAC's rate, channels, depth and length, and the MD5 of its samples, if it has one."""
+        shape, md5 = self.opening[FLAC_SHAPE], self.opening[FLAC_MD5]
+        return (shape, md5) if self.is_whole and self.opening[:4] == b"fLaC" and any(md5) else None
+
     @contextmanager
     def open(self) -> Iterator[Any]:
         """A file object or, where it would be the same, nothing: a path is read faster."""
@@ -104,7 +114,8 @@ def parts_of(name: str) -> list[Part]:
         bounds = list(pairwise([0, *_beginnings(file, opening)[1:], size]))
         if opening.startswith(b"OggS") and any(_ends_within_a_page(file, *own) for own in bounds):
             raise CutOffError(name)
-        return [Part(name, _read(file, own[0]), *own, len(bounds) == 1) for own in bounds]
+        parts = [Part(name, _read(file, own[0]), *own, len(bounds) == 1) for own in bounds]
+        return [_mend_flac(file, part) for part in parts] if opening[:4] == b"fLaC" else parts
 
 
 def _beginnings(file: BinaryIO, opening: bytes) -> list[int]:
@@ -118,6 +129,18 @@ def _beginnings(file: BinaryIO, opening: bytes) -> list[int]:
         by_first_frame |= {tag + _id3_length(_read(file, tag)): tag for tag in _find(file, ID3_TAG)}
         return sorted(at for to, at in by_first_frame.items() if MP3_FRAME.match(_read(file, to)))
     return next((_find(file, pattern) for pattern in OPENINGS if pattern.match(opening)), [])
+
+
+def _mend_flac(file: BinaryIO, part: Part) -> Part:
+    """The last piece of a divided FLAC states the length of them all. 0 stands for unknown."""
+    at = part.start + 4
+    for _ in range(MOST_CHUNKS):
+        header = _read(file, at, 4)
+        at += 4 + int.from_bytes(header[1:])
+        if header >= b"\x80":  # the last block before the frames
+            break
+    starts_late = LATER_FLAC_FRAME.match(_read(file, at))
+    return part._replace(size_at=FLAC_LENGTH_AT, true_size=bytes(4)) if starts_late else part
 
 
 def _id3_length(tag: bytes) -> int:

@@ -3,7 +3,7 @@
 from bisect import bisect
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from itertools import groupby, islice
+from itertools import chain, groupby
 from typing import NamedTuple
 
 import av
@@ -33,7 +33,7 @@ from slurpfood_prep.stretches import Stretch
 CODEC_PADDING_SAMPLES = 3200  # lossy formats count their encoder's delay in the stated length
 MOST_BAD_PACKETS = 2
 END_ON_A_WHOLE_PACKET = {"aac", "amr", "asf"}  # with no length stated, only that can show a cut
-RUN_UP_SECONDS = 0.5  # a lossy decoder needs the packets before those that are wanted
+RUN_UP_SECONDS = 1.5  # after a seek, a lossy decoder and the packets' times both need to settle
 
 
 class Piece(NamedTuple):
@@ -123,7 +123,8 @@ def _read_to_the_end(container: InputContainer, file: str) -> Iterator[Piece]:
         yield piece
     if first_time is None:
         raise no_audio(file)
-    if format_of(container) == "ogg":  # FFmpeg passes over damaged pages
+    # FFmpeg passes over Ogg's damaged pages. It gives a first page of FLAC the wrong time.
+    if format_of(container) == "ogg" and decoder.stream.codec_context.name != "flac":
         missing = decoder.reached - first_time - seconds
     else:  # a busy phone drops frames, so the last one's time can be later than the samples' count
         missing = (stated_seconds(container, decoder.first_at) or 0) - max(seconds, decoder.reached)
@@ -141,9 +142,13 @@ def _seek_with_ffmpeg(track: Track, start: float, end: float) -> list[Piece]:
             stream = container.streams.audio[0]
             container.seek(int(target / stream.time_base), stream=stream)
             frames = iter(_Decoder(container, part.file))
-            for landed, piece in islice(frames, 1):
-                if landed is not None and (then := landed + piece.seconds - track.origin) <= start:
-                    return list(_between(frames, start - then, end - then))
+            # The first frames after a seek may carry a neighbour's time, so the last one counts.
+            for count, (landed, piece) in enumerate(frames):
+                if landed is None or landed - track.origin > start:
+                    break
+                if count and (offset := start - (landed - track.origin)) < 2 * piece.seconds:
+                    wanted = chain([(landed, piece)], frames)
+                    return list(_between(wanted, offset, offset + end - start))
     with open_with_ffmpeg(part, track.format) as container:
         return list(_between(_Decoder(container, part.file), start - begins, end - begins))
 

@@ -27,6 +27,8 @@ CONTAINERS = (
 # For the rest FFmpeg guesses a length, or `parts_of` has a better one.
 STATE_THEIR_LENGTH = {"ape", "au", "flac", "flv", "matroska", "mov", "nistsphere", "tta", "wv"}
 BARE_STREAMS = {"aac", "mp3"}  # have no index, so FFmpeg would seek by reading from the start
+# WMA Pro's packets tell no length, and bare AAC's assume that the rate never changes.
+MEASURED_BY_DECODING = {"aac", "asf"}
 # Before version 19, PyAV must be told to accept tags that are not UTF-8.
 ANY_TAGS: dict[str, Any] = (
     {"metadata_errors": "ignore"} if int(av.__version__.split(".")[0]) < 19 else {}
@@ -204,8 +206,7 @@ def _count_packets(container: InputContainer, part: Part) -> Track:
     for packet in container.demux(stream):
         if is_bare and packet.pos and seconds >= LANDMARK_SECONDS * (len(landmarks) + 1):
             landmarks.append((seconds, packet.pos))
-        # WMA Pro's packets tell no length, and bare AAC's assume that the rate never changes.
-        tells_length = packet.duration and format_of(container) != "aac"
+        tells_length = packet.duration and format_of(container) not in MEASURED_BY_DECODING
         frames = []
         if first is None or not tells_length:
             with suppress(av.InvalidDataError):

@@ -130,8 +130,8 @@ def _overlapping(first: _Spans, second: _Spans) -> Iterator[tuple[str, str]]:
 def _same_sounds(users: Mapping[_Place, set[str]]) -> Iterator[list[_Place]]:
     """Groups with the same samples that several subsets use.
 
-    Their length tells most recordings apart, and a glimpse of their middle nearly all the rest,
-    so little more than true copies is decoded whole.
+    Their length tells most recordings apart, and a checksum in the header or a glimpse of their
+    middle nearly all the rest, so little more than true copies is decoded whole.
     """
 
     def is_shared(group: list[_Place]) -> bool:
@@ -142,12 +142,28 @@ def _same_sounds(users: Mapping[_Place, set[str]]) -> Iterator[list[_Place]]:
         by_length[round(sound.end - sound.start, 6)].append(sound)
     by_length.pop(math.inf, None)
     for seconds, equally_long in by_length.items():
-        groups = list(filter(is_shared, [equally_long]))
+        groups = list(filter(is_shared, _by_checksum(equally_long)))
         for window in _windows(seconds):
             groups = [part for group in groups for part in _alike(group, window) if is_shared(part)]
             if not groups:
                 break
         yield from groups
+
+
+def _by_checksum(sounds: list[_Place]) -> list[list[_Place]]:
+    """Parted by FLAC's own checksum, if all are whole files with one that can be compared."""
+    from slurpfood_prep.headers import tracks_of
+
+    groups = defaultdict(list)
+    for sound in sounds:
+        try:
+            track = tracks_of(sound.file)[0]
+        except InputError:
+            return [sounds]
+        if not (checksum := track.part.samples_checksum) or sound[1:] != (0, track.seconds):
+            return [sounds]
+        groups[checksum].append(sound)
+    return list(groups.values()) if len({shape for shape, _ in groups}) == 1 else [sounds]
 
 
 def _windows(seconds: float) -> Iterator[tuple[float, float]]:

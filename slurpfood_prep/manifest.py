@@ -79,7 +79,10 @@ def check_spelling(tables: Mapping[str, pd.DataFrame], columns: Iterable[str]) -
 
     Only its use as a target or an atom tells a column of labels from one of free text.
     """
-    by_id = {f"{name}, ID": table.set_index("ID", drop=False) for name, table in tables.items()}
+    by_id = {
+        f"{name}, ID": table.set_axis(table.get("ID", table.index))
+        for name, table in tables.items()
+    }
     refuse("These would count as two", list(_spelling_problems(by_id, columns)))
 
 

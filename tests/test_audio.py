@@ -37,6 +37,19 @@ ENCODINGS = {
     "aac": ("adts", "aac", 44_100, 1),
     "webm": ("webm", "libopus", 48_000, 2),
     "wma": ("asf", "wmav2", 44_100, 1),
+    "wave64": ("w64", "pcm_s16le", 16_000, 1),
+    "au": ("au", "pcm_s16be", 16_000, 1),
+}
+
+VIDEOS = {  # the container, and the codecs of its picture and its sound
+    "avi": ("avi", "mpeg4", "libmp3lame"),
+    "mpeg": ("mpeg", "mpeg1video", "mp2"),
+    "vob": ("vob", "mpeg2video", "ac3"),
+    "mts": ("mpegts", "mpeg2video", "aac"),
+    "flv": ("flv", "flv", "aac"),
+    "wmv": ("asf", "wmv2", "wmav2"),
+    "mkv": ("matroska", "mpeg4", "aac"),
+    "mp4": ("mp4", "mpeg4", "aac"),
 }
 
 
@@ -55,16 +68,36 @@ class Pipe(io.BytesIO):
         return False
 
 
-def encode(container, codec, rate, channels, seconds=SECONDS, file_type=io.BytesIO):
+def encode(
+    container, codec, rate, channels, seconds=SECONDS, file_type=io.BytesIO, start=0, picture=None
+):
     layout = {1: "mono", 2: "stereo", 6: "5.1"}[channels]
     samples = np.tile(voice(rate, seconds), (channels, 1))
     frame = av.AudioFrame.from_ndarray(samples, format="fltp", layout=layout)
-    frame.sample_rate, frame.pts = rate, 0
+    frame.sample_rate, frame.pts = rate, start * rate
     file = file_type()
     with av.open(file, "w", format=container) as output:
+        film = output.add_stream(picture, rate=25, width=32, height=32) if picture else None
         stream = output.add_stream(codec, rate=rate, layout=layout)
         stream.codec_context.bit_rate = 32_000 if rate == 8000 else 96_000
-        output.mux([*stream.encode(frame), *stream.encode(None)])
+        packets = [*stream.encode(frame), *stream.encode(None)]
+        if film:  # it goes on for a second after the sound
+            black = np.zeros((32, 32, 3), np.uint8)
+            for _ in range(25 * (seconds + 1)):
+                packets += film.encode(av.VideoFrame.from_ndarray(black))
+            packets += film.encode(None)
+        output.mux(sorted(packets, key=lambda packet: packet.dts * packet.time_base))
+    return file.getvalue()
+
+
+def video(name, seconds=SECONDS):
+    container, picture, codec = VIDEOS[name]
+    return encode(container, codec, 48_000, 1, seconds, picture=picture)
+
+
+def written(**options):
+    file = io.BytesIO()
+    soundfile.write(file, voice(), SAMPLE_RATE, **options)
     return file.getvalue()
 
 
@@ -154,7 +187,7 @@ def test_a_tag_at_the_end_of_bare_aac_is_no_cut(save):
 
 @pytest.mark.parametrize("second_rate", [48_000, 16_000])
 @pytest.mark.parametrize(
-    "name", ["wav 16-bit", "aiff", "flac", "mp3", "opus", "ogg flac", "m4a", "aac", "webm"]
+    "name", ["wav 16-bit", "aiff", "flac", "mp3", "opus", "ogg flac", "m4a", "aac", "webm", "wma"]
 )
 def test_files_that_were_joined_are_heard_one_after_the_other(save, name, second_rate):
     container, codec, *_ = ENCODINGS[name]
@@ -165,6 +198,179 @@ def test_files_that_were_joined_are_heard_one_after_the_other(save, name, second
     assert duration(path) == pytest.approx(len(apart) / SAMPLE_RATE, abs=0.1)
     assert len(decode(path)) == pytest.approx(len(apart), abs=3)
     assert likeness(decode(path), apart) > 0.99
+
+
+def test_a_cut_in_the_last_of_some_joined_files_is_refused(save):
+    for name in ("wav 16-bit", "flac", "mp3", "opus"):
+        content = encode(*ENCODINGS[name])
+        with pytest.raises(InputError, match="cut off"):
+            load_audio(save(content + content[: len(content) // 2]))
+
+
+def test_mp3s_that_state_no_length_are_joined_too_whatever_tags_they_end_in(save):
+    bare = encode(*ENCODINGS["mp3"], seconds=1, file_type=Pipe)
+    bare, tag = bare[bare.index(b"\xff\xfb") :], b"TAG" + b"take 1".ljust(125)
+    assert len(decode(save((bare + tag) * 5))) / SAMPLE_RATE == pytest.approx(5.1, abs=0.15)
+    path = save(encode(*ENCODINGS["mp3"]) + bare * 2)
+    assert len(decode(path)) / SAMPLE_RATE == pytest.approx(5.1, abs=0.1)
+    assert duration(path) == pytest.approx(5.1, abs=0.1)
+
+
+@pytest.mark.parametrize("subtype", ["PCM_16", "PCM_24", "FLOAT"])
+def test_big_endian_wav(save, subtype):
+    content = written(format="WAV", subtype=subtype, endian="BIG")
+    assert np.allclose(decode(save(content)), voice(), atol=1e-4)
+    with pytest.raises(InputError, match="cut off"):
+        decode(save(content[: len(content) // 2]))
+
+
+@pytest.mark.parametrize("size", [0, 1000, 16_000, 10**9, 2 * 10**9, 2**32 - 1])
+@pytest.mark.parametrize(
+    ("options", "mark", "offset", "length", "order"),
+    [
+        ({"format": "WAV"}, b"data", 4, 4, "little"),
+        ({"format": "WAV", "subtype": "PCM_U8"}, b"data", 4, 4, "little"),
+        ({"format": "WAV", "subtype": "FLOAT", "endian": "BIG"}, b"data", 4, 4, "big"),
+        ({"format": "RF64"}, b"ds64", 16, 8, "little"),
+        ({"format": "W64"}, b"data", 16, 8, "little"),
+        ({"format": "AIFF"}, b"SSND", 4, 4, "big"),
+        ({"format": "CAF"}, b"data", 4, 8, "big"),
+    ],
+)
+def test_a_size_that_was_never_brought_up_to_date(save, options, mark, offset, length, order, size):
+    content = written(**options)
+    at = content.index(mark) + offset
+    path = save(content[:at] + size.to_bytes(length, order) + content[at + length :])
+    assert duration(path) == SECONDS
+    assert np.array_equal(decode(path), decode(save(content, "whole")))
+
+
+def test_a_flac_that_states_the_length_of_its_first_second(save):
+    content = written(format="FLAC")
+    path = save(content[:22] + (SAMPLE_RATE // 2).to_bytes(4) + content[26:])
+    assert np.array_equal(decode(path), decode(save(content, "whole")))
+
+
+def test_the_last_piece_of_a_divided_flac(save):
+    content = written(format="FLAC")
+    with av.open(save(content)) as source:
+        first, *_, kept, _, _ = source.demux()
+    piece = decode(save(content[: first.pos] + content[kept.pos :], "piece"))
+    assert np.array_equal(piece, decode(save(content))[kept.pts :])
+
+
+@pytest.mark.parametrize(
+    "after", [b"LIST\x00\x10\0\0" + b"\xee" * 4096, b"ID3" + b"\xee" * 4096, bytes(4096)], ids=len
+)
+def test_what_follows_a_wavs_samples_is_not_heard(save, after):
+    assert len(decode(save(written(format="WAV") + after))) == SECONDS * SAMPLE_RATE
+
+
+@pytest.mark.parametrize("name", ["opus", "ogg flac", "webm", "m4a", "flac"])
+def test_a_recording_whose_clock_starts_late(save, name):
+    path = save(encode(*ENCODINGS[name], start=100))
+    assert duration(path) == pytest.approx(SECONDS, abs=0.07)
+    assert likeness(load_audio(path), voice()) > 0.99
+
+
+def ogg_pages(content):
+    return [b"OggS" + page for page in content.split(b"OggS")[1:]]
+
+
+def test_an_ogg_whose_recorder_never_marked_its_end(save):
+    *pages, last = ogg_pages(encode(*ENCODINGS["opus"], seconds=2.25))
+    last, checksum = bytearray(last), 0
+    last[5], last[22:26] = 0, bytes(4)
+    for byte in last:
+        checksum ^= byte << 24
+        for _ in range(8):
+            checksum = checksum << 1 ^ (0x104C11DB7 if checksum >> 31 else 0)
+    last[22:26] = checksum.to_bytes(4, "little")
+    clip = load_audio(save(b"".join([*pages, last])))
+    assert likeness(clip, voice(seconds=2.25)) > 0.99
+
+
+def test_an_ogg_that_has_lost_a_page_is_refused(save):
+    pages = ogg_pages(encode(*ENCODINGS["opus"]))
+    with pytest.raises(InputError, match="cut off"):
+        load_audio(save(b"".join(pages[:3] + pages[4:])))
+
+
+@pytest.mark.parametrize("name", VIDEOS)
+def test_the_sound_of_a_video(save, name):
+    path = save(video(name))
+    assert duration(path) == pytest.approx(SECONDS, abs=0.1)
+    assert likeness(load_audio(path), voice()) > 0.98
+
+
+@pytest.mark.parametrize("name", ["avi", "flv", "mkv", "mp4"])  # the others state no length
+def test_a_cut_off_video_is_refused(save, name):
+    content = video(name)
+    with pytest.raises(InputError, match="cut off"):
+        load_audio(save(content[: len(content) // 2]))
+
+
+def test_packets_that_tell_no_length_are_measured_by_decoding(save, monkeypatch):
+    """As in WMA Pro, for which there is no free encoder."""
+    opened = av.open
+
+    class WithoutLengths(contextlib.AbstractContextManager):
+        def __init__(self, *arguments, **options):
+            self.container = opened(*arguments, **options)
+
+        def __getattr__(self, name):
+            return getattr(self.container, name)
+
+        def __exit__(self, *_):
+            self.container.close()
+
+        def close(self):
+            self.container.close()
+
+        def demux(self, *arguments, **options):
+            for packet in self.container.demux(*arguments, **options):
+                packet.duration = 0
+                yield packet
+
+    path = save(encode(*ENCODINGS["wma"]))
+    monkeypatch.setattr(av, "open", WithoutLengths)
+    assert duration(path) == pytest.approx(SECONDS, abs=0.1)
+
+
+@pytest.mark.parametrize("name", [*ENCODINGS, *VIDEOS])
+def test_a_stretch_is_the_same_sound_as_that_part_of_the_whole(save, name):
+    path = save(video(name, 5) if name in VIDEOS else encode(*ENCODINGS[name], seconds=5))
+    whole = decode(path)
+    for start, end in [(0.1, 0.9), (1.2, 2), (3.9, 4.7)]:
+        stretch = decode(f"{path}#t={start},{end}")
+        expected = whole[round(start * SAMPLE_RATE) : round(end * SAMPLE_RATE)]
+        assert len(stretch) == pytest.approx(len(expected), abs=1)
+        assert likeness(stretch, expected) > 0.99
+        if name not in ("webm", "wma", "flv", "wmv", "mkv"):  # their clocks count milliseconds
+            assert np.corrcoef(stretch[:9000], expected[:9000])[0, 1] > 0.99
+
+
+def test_a_stretch_runs_across_joined_files(save):
+    path = save(encode(*ENCODINGS["opus"]) * 2)
+    assert likeness(decode(f"{path}#t=2,4.5"), decode(path)[32_000:72_000]) > 0.999
+
+
+def test_a_stretch_of_a_file_of_hours_takes_little_memory(tmp_path):
+    path, header = tmp_path / "day.wav", written(format="WAV")[:40] + b"\xff" * 4
+    with path.open("wb") as file:
+        file.write(header)
+        file.seek(2 * 3 * 3600 * SAMPLE_RATE, 1)  # a hole, which takes no space
+        file.write(written(format="WAV")[44:])
+    tracemalloc.start()
+    try:
+        assert np.allclose(decode(f"{path}#t=10800,"), voice(), atol=1e-4)
+        assert tracemalloc.get_traced_memory()[1] < 5e6
+    finally:
+        tracemalloc.stop()
+
+
+def test_a_file_whose_name_looks_like_a_stretch_is_heard_whole(save):
+    assert duration(save(written(format="WAV"), "take#t=1,2")) == SECONDS
 
 
 @pytest.mark.parametrize("name", ["wav 16-bit", "flac", "mp3", "opus", "m4a", "webm", "aiff"])

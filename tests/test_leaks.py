@@ -116,8 +116,11 @@ def test_the_search_for_overlaps_agrees_with_trying_every_pair(train, test):
     assert {recording for _, _, recording, _ in found} == expected
 
 
-def test_equally_long_recordings_are_told_apart_without_decoding_them_whole(record, monkeypatch):
-    paths = [record(f"{seed}.flac", sound(seed)) for seed in range(40)]
+@pytest.mark.parametrize(("extension", "most_seconds"), [("wav", 4), ("flac", 2.1)])
+def test_of_equally_long_recordings_only_copies_are_decoded_whole(
+    record, monkeypatch, extension, most_seconds
+):
+    paths = [record(f"{number}.{extension}", sound(number % 39)) for number in range(40)]
     read, decoded = decoding.read_samples, []
 
     def counted(stretch):
@@ -125,5 +128,5 @@ def test_equally_long_recordings_are_told_apart_without_decoding_them_whole(reco
         return pieces
 
     monkeypatch.setattr(decoding, "read_samples", counted)
-    assert not leaks_of(train=paths[:30], test=paths[30:])
-    assert 0 < sum(piece.seconds for piece in decoded) < 2
+    assert leaks_of(train=paths[:30], test=paths[30:]) == {("train", "test", paths[39], paths[0])}
+    assert 2 < sum(piece.seconds for piece in decoded) < most_seconds

@@ -7,6 +7,7 @@ import pytest
 import soundfile
 
 from slurpfood_prep.errors import InputError
+from slurpfood_prep.manifest import read_manifest, with_durations, write_manifest
 from slurpfood_prep.recordings import read_folder
 
 
@@ -95,11 +96,28 @@ def test_every_unusable_recording_is_named_at_once(tmp_path):
     assert "good.wav" not in str(error.value)
 
 
+@pytest.mark.parametrize("name", ["take.avi", "take.wmv", "take.MTS", "take"])
+def test_a_broken_video_or_a_cut_off_recording_is_never_passed_over(tmp_path, name):
+    record(tmp_path, "a/open/good.wav")
+    cut = (tmp_path / "a/open/good.wav").read_bytes()[:3000]
+    (tmp_path / "a/open" / name).write_bytes(bytes(3000) if "." in name else cut)
+    with pytest.raises(InputError, match=f"{name}: .*cut off"):
+        read_folder(tmp_path)
+
+
 @pytest.mark.parametrize("place", ["open/1.wav", "1.wav", "day 1/a/open/1.wav"])
 def test_a_misplaced_recording_is_named_beside_the_layout(tmp_path, place):
     record(tmp_path, place)
     with pytest.raises(InputError, match=r"(?s)<speaker>/<intent>.*1\.wav"):
         read_folder(tmp_path)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux allows such names")
+def test_a_corpus_inside_a_folder_named_in_another_encoding_is_read(tmp_path):
+    record(tmp_path, "corpus/a/open/1.wav")
+    folder = (tmp_path / "corpus").rename(tmp_path / os.fsdecode("fermé".encode("cp437")))
+    write_manifest(read_folder(folder), tmp_path / "all.csv")
+    assert with_durations(read_manifest(tmp_path / "all.csv"))[0]["duration"].tolist() == [0.5]
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux allows such names")
