@@ -163,7 +163,8 @@ def _ends_within_a_page(file: BinaryIO, start: int, end: int) -> bool:
 def _chunked_parts(name: str, file: BinaryIO, size: int, chunks: Chunks) -> Iterator[Part]:
     start, opening = 0, _read(file, 0)
     while start < size:
-        end, mended = size, ()
+        end, size_at, true_size = size, 0, b""
+        # If the size of the whole is right, an audio chunk that claims more has not been cut.
         is_all_there = int.from_bytes(_read(file, start + 4, 4), chunks.order) == size - start - 8
         has_audio = False
         for label, body_at, length, field in _walk(file, start, size, chunks):
@@ -177,11 +178,11 @@ def _chunked_parts(name: str, file: BinaryIO, size: int, chunks: Chunks) -> Iter
                 raise CutOffError(name)
             has_audio = label in (b"data", b"SSND")
             if has_audio and (length > room or _audio_goes_on(file, body_at + length, chunks)):
-                true_size = room + chunks.counts_header * (chunks.name_length + chunks.size_length)
-                true_size = min(true_size, 256 ** len(field) - 1)
-                mended = field.start - start, true_size.to_bytes(len(field), chunks.order)
+                counted = room + chunks.counts_header * (chunks.name_length + chunks.size_length)
+                size_at = field.start - start
+                true_size = min(counted, 256 ** len(field) - 1).to_bytes(len(field), chunks.order)
                 break
-        yield Part(name, opening, start, end, end - start == size, *mended)
+        yield Part(name, opening, start, end, end - start == size, size_at, true_size)
         start = end
 
 

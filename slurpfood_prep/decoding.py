@@ -201,7 +201,7 @@ class _Decoder:
 
     def _packets(self) -> Iterator[av.Packet]:
         """Some videos state one length for all their tracks, and the picture may be the longest."""
-        tracks = [self.stream] if self.stream.duration else list(self.container.streams)
+        tracks = (self.stream,) if self.stream.duration else tuple(self.container.streams)
         for packet in self.container.demux(tracks):
             if packet.stream is self.stream:
                 self.first_at = self.first_at or packet.pos or 0

@@ -174,7 +174,7 @@ def stated_seconds(container: InputContainer, first_packet_at: int) -> float | N
     if format_of(container) == "mp3" and seconds and stream.start_time:
         # FFmpeg drops the stated length if other bytes follow, and guesses one that fills them.
         size = seconds * (stream.codec_context.bit_rate or 0) / 8
-        fills_the_file = size <= container.size - first_packet_at + 1
+        fills_the_file = size <= (container.size or 0) - first_packet_at + 1
         return None if fills_the_file else seconds
     if format_of(container) not in STATE_THEIR_LENGTH:
         return None
@@ -218,7 +218,7 @@ def _count_packets(container: InputContainer, part: Part) -> Track:
                 None,
             )
             continue
-        length = float(packet.duration * packet.time_base)
+        length = float((packet.duration or 0) * packet.time_base)
         time = None if packet.pts is None else float(packet.pts * packet.time_base)
         if time is not None and due is not None and abs(time - due) < LONGEST_PACKET_SECONDS:
             seconds += time - due  # lengths are rounded, and would drift

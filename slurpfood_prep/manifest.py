@@ -44,7 +44,8 @@ def read_manifest(
     """
     table = _read_cells(Path(path))
     audio = [name for name in AUDIO_COLUMNS if name in table]
-    endings, problems = {}, []
+    endings: dict[str, list[str] | str] = {}
+    problems = []
     for name in audio:
         wrong_bounds = list(bound_problems(table, _suffix(name)))
         endings[name], used = ("", []) if wrong_bounds else fragments(table, _suffix(name))

@@ -7,8 +7,13 @@ import soundfile
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from slurpfood.kshot.corpus import check_subsets
+from slurpfood.kshot.draws import Subsets
 from slurpfood_prep import decoding
+from slurpfood_prep.audit import audit
+from slurpfood_prep.errors import InputError
 from slurpfood_prep.leaks import find_leaks, leak_problems
+from slurpfood_prep.splits.kinds import split_table
 
 RATE = 8000
 
@@ -100,6 +105,28 @@ def test_stretches_leak_where_they_overlap_in_a_file_or_its_copy(record):
     apart = [f"{talk}#t=72,74", f"{talk}#t=68,70.05", f"{record('b.wav', sound(1, 100))}#t=70,72"]
     found = leaks_of(train=[trained], test=leaked + apart)
     assert found == {("train", "test", one, trained) for one in leaked}
+
+
+def test_the_audit_and_the_k_shot_grid_see_a_converted_copy(record):
+    files = record("a.wav", sound(0)), record("a.flac", sound(0)), record("b.wav", sound(1))
+    subsets = Subsets(*(pd.DataFrame({"wav": [f], "intent": "on", "duration": 1}) for f in files))
+    assert audit(subsets._asdict(), []).leaks.loc["recording"]["rows"].to_dict() == {
+        ("train", "dev"): 1,
+        ("train", "test"): 0,
+        ("dev", "test"): 0,
+    }
+    with pytest.raises(InputError, match=r"a\.flac is a copy of .*a\.wav"):
+        check_subsets(subsets)
+
+
+def test_a_split_shares_out_one_files_stretches_but_never_parts_two_that_overlap():
+    names = [
+        f"/absent.wav#t={4 * n + late},{4 * n + late + 2}" for n in range(60) for late in (0, 1)
+    ]
+    table = pd.DataFrame({"ID": names, "wav": names, "intent": ["on", "on", "off", "off"] * 30})
+    (split,) = split_table("mic", table.assign(microphone=["headset", "far"] * 60))
+    assert all(len(part) for part in split.values())
+    assert find_leaks(split).empty
 
 
 SPANS = st.lists(st.tuples(st.integers(0, 30), st.integers(1, 9)), min_size=1, max_size=6)
