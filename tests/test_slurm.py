@@ -11,8 +11,11 @@ import sys
 import time
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from types import SimpleNamespace
 
 import pytest
+
+from slurpfood.sweep import slurm
 
 pytestmark = pytest.mark.skipif(
     not os.environ.get("SLURPFOOD_TEST_SLURM"), reason="SLURPFOOD_TEST_SLURM is not set"
@@ -37,8 +40,10 @@ SchedulerParameters=sched_interval=2,batch_sched_delay=0
 PreemptType=preempt/partition_prio
 PreemptMode=REQUEUE
 KillWait=1
+JobRequeue=0
 NodeName={host} NodeAddr=127.0.0.1 CPUs=1
 PartitionName=normal Nodes=ALL Default=YES PriorityTier=1
+PartitionName=spare Nodes=ALL PriorityTier=1 PreemptMode=CANCEL GraceTime=20
 PartitionName=urgent Nodes=ALL PriorityTier=2
 """
 
@@ -77,6 +82,30 @@ def cluster(monkeypatch):
             for daemon in reversed(daemons):
                 daemon.terminate()
                 daemon.wait()
+
+
+def test_a_job_that_the_cluster_would_drop_requeues_itself_unless_cancelled(cluster, tmp_path):
+    def train():
+        (tmp_path / "started").touch()
+        time.sleep(600)
+
+    def run_until(*interruption):
+        wait_until((tmp_path / "started").exists, 60)
+        (tmp_path / "started").unlink()
+        output_of(*interruption)
+        wait_until(lambda: state() in ("PENDING", ""), 60)
+        return state()
+
+    def state():
+        return output_of("squeue", "--noheader", "--format=%T", "--jobs=1").strip()
+
+    executor = slurm._executor(SimpleNamespace(folder=tmp_path, slurm={"partition": "spare"}))
+    executor.submit(slurm._Training(), SimpleNamespace(train=train))
+    assert (
+        run_until("sbatch", "--partition=urgent", "--output=/dev/null", "--wrap=true") == "PENDING"
+    )
+    output_of("scontrol", "update", "JobId=1", "StartTime=now")
+    assert run_until("scancel", "1") == ""
 
 
 def test_an_array_survives_a_failure_a_pre_emption_and_a_time_limit(cluster, tmp_path, tiny_source):
