@@ -99,7 +99,7 @@ def test_a_job_that_the_cluster_would_drop_requeues_itself_unless_cancelled(clus
     def state():
         return output_of("squeue", "--noheader", "--format=%T", "--jobs=1").strip()
 
-    executor = slurm._executor(SimpleNamespace(folder=tmp_path, slurm={"partition": "spare"}))
+    executor = slurm.executor_for(SimpleNamespace(folder=tmp_path, slurm={"partition": "spare"}))
     executor.submit(slurm._Training(), SimpleNamespace(train=train))
     assert (
         run_until("sbatch", "--partition=urgent", "--output=/dev/null", "--wrap=true") == "PENDING"

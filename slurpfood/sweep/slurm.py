@@ -30,7 +30,7 @@ def run_all(
     sweep: Sweep, missing: list[PlannedRun], queued: list[PlannedRun]
 ) -> Iterator[tuple[PlannedRun, bool]]:
     """Submit the missing runs. Yield them and the queued ones as they end, as `run_each` does."""
-    executor = _executor(sweep)
+    executor = executor_for(sweep)
     if missing:
         logger.info("Fetching data and models here, so that the nodes need no network")
     fetchers = {run.downloads: run for run in missing}.values()
@@ -94,14 +94,17 @@ def _requeue_unless_cancelled(job: str) -> None:
         subprocess.run(["scontrol", "requeue", job])
 
 
-def _executor(sweep: Sweep) -> Any:
+def executor_for(sweep: Sweep) -> Any:
+    """What submits this sweep's jobs, unless Slurm is absent or a parameter is wrong."""
     if not shutil.which("srun"):
         raise InputError("Slurm's srun is not on this machine. Leave out --slurm to run here.")
-    parameters = DEFAULTS | sweep.slurm | {"stderr_to_stdout": True}
+    parameters: dict[str, Any] = DEFAULTS | sweep.slurm | {"stderr_to_stdout": True}
     if not isinstance(parameters["time"], int):
         raise InputError(f"slurm: time must be whole minutes, not {parameters['time']!r}")
     # Some clusters requeue only the jobs that ask for it.
     flags = parameters.get("additional_parameters") or {}
+    if not isinstance(flags, dict):
+        raise InputError("slurm: additional_parameters must be written as {name: value}")
     if not {"no-requeue", "no_requeue"} & {*flags}:
         parameters["additional_parameters"] = {"requeue": True, **flags}
     executor = submitit.SlurmExecutor(sweep.folder / "slurm", max_num_timeout=MOST_TIMEOUTS)
