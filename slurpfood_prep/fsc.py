@@ -4,9 +4,9 @@ from pathlib import Path
 
 import pandas as pd
 
-from slurpfood_prep.paper_corpora import corpus_root, rows_of_task
-from slurpfood_prep.recordings import manifest_of
+from slurpfood_prep.paper_corpora import PROBLEM, corpus_root, listing_of, rows_of_task, usable_rows
 from slurpfood_prep.tables import read_table
+from slurpfood_prep.unusable import listed_again
 
 SLOTS = ["action", "object", "location"]
 SUBSET_FILES = {"train": "train_data.csv", "dev": "valid_data.csv", "test": "test_data.csv"}
@@ -22,7 +22,7 @@ PUBLISHER = (
 
 
 def read_fsc(folder: str | Path, intents: int | str = "all") -> pd.DataFrame:
-    """List the corpus's recordings.
+    """The corpus's recordings, but for the few whose headers show that they cannot be used.
 
     Parameters
     ----------
@@ -38,6 +38,11 @@ def read_fsc(folder: str | Path, intents: int | str = "all") -> pd.DataFrame:
         transcript, subset`. The intent joins the three slots; the subset is the publisher's
         `train`, `dev` or `test`.
     """
+    return usable_rows(list_fsc(folder, intents))
+
+
+def list_fsc(folder: str | Path, intents: int | str = "all") -> pd.DataFrame:
+    """`read_fsc` with every row, and a `problem` column that says why one cannot be used."""
     root = corpus_root(folder, "data/train_data.csv", f"Fluent Speech Commands ({PUBLISHER})")
     required = ["path", "speakerid", "transcription", *SLOTS]
     rows = pd.concat(
@@ -45,7 +50,10 @@ def read_fsc(folder: str | Path, intents: int | str = "all") -> pd.DataFrame:
         for subset, name in SUBSET_FILES.items()
     )
     rows["intent"] = ["_".join(slots) for slots in rows[SLOTS].to_numpy()]
+    rows["place"] = [Path(place) for place in rows["path"]]
+    repeats = zip(rows["place"], rows["place"].duplicated(), strict=True)
+    rows[PROBLEM] = [listed_again(str(root / place)) if again else "" for place, again in repeats]
     rows = rows_of_task(rows, intents, PAPER_INTENTS, root)
     rows = rows.rename(columns={"speakerid": "speaker", "transcription": "transcript"})
-    labels = rows[["speaker", "intent", *SLOTS, "transcript", "subset"]].to_dict("list")
-    return manifest_of(root, [Path(place) for place in rows["path"]], **labels)
+    columns = ["place", "speaker", "intent", *SLOTS, "transcript", "subset", PROBLEM]
+    return listing_of(root, rows[columns])

@@ -4,6 +4,7 @@ A training or dev row is left out. A test row counts as wrong, so that a flaw ne
 """
 
 import logging
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from typing import TypedDict
 
@@ -78,14 +79,18 @@ def with_checked_durations(table: pd.DataFrame) -> tuple[pd.DataFrame, list[str]
     return table.assign(duration=wavs.map(seconds).groupby(level=0).sum()), problems
 
 
+def by_path(problems: Iterable[str]) -> dict[str, str]:
+    """Problems by their files. Each begins with a path and a colon, and a path may hold more.
+
+    >>> by_path(["/takes: old/1.wav: no such file"])["/takes: old/1.wav"]
+    '/takes: old/1.wav: no such file'
+    """
+    return {line[: colon.start()]: line for line in problems for colon in re.finditer(": ", line)}
+
+
 def rows_with_problems(split: Split, problems: Iterable[str]) -> list[Unusable]:
-    """The rows whose recordings have these problems, each of which begins with its file's path."""
-    causes = {
-        problem[:end]: problem
-        for problem in problems
-        for end in range(len(problem))
-        if problem.startswith(": ", end)
-    }
+    """The rows whose recordings have these problems."""
+    causes = by_path(problems)
     return [
         unusable_row(subset, table["ID"][row], cause)
         for subset, table in (split.items() if causes else ())

@@ -1,5 +1,7 @@
 import importlib
+import os
 import shutil
+import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -73,6 +75,69 @@ def test_a_damaged_entry_is_computed_again(clips, tmp_path):
     (entry,) = tmp_path.glob("features/*/*")
     entry.write_bytes(entry.read_bytes()[:500])
     assert torch.equal(front_end(clips[:1])[0], before)
+
+
+def test_an_entry_with_a_block_of_zeros_is_computed_again(clips, tmp_path):
+    front_end = CachedFrontEnd(Counting(), tmp_path)
+    (before,) = front_end(clips[:1])
+    (entry,) = tmp_path.glob("features/*/*")
+    whole = entry.read_bytes()
+    for start in range(0, len(whole) - 512, 2048):
+        entry.write_bytes(whole[:start] + bytes(512) + whole[start + 512 :])
+        assert torch.equal(front_end(clips[:1])[0], before)
+        assert entry.read_bytes() == whole
+
+
+def test_a_cache_that_cannot_be_written_is_read(clips, tmp_path, monkeypatch):
+    expected = CachedFrontEnd(Counting(), tmp_path)(clips)
+    next(tmp_path.glob("features/*/*")).write_bytes(bytes(100))
+
+    def refuse(*_, **__):
+        raise OSError(30, "Read-only file system")
+
+    for writer in ("os.utime", "pathlib.Path.write_bytes", "pathlib.Path.write_text"):
+        monkeypatch.setattr(writer, refuse)
+    front_end = CachedFrontEnd(Counting(), tmp_path, limit_gb=1)
+    front_end.fill(clips)
+    assert torch.equal(torch.stack(front_end(clips)), torch.stack(expected))
+    assert front_end.backbone.clips_heard == 1
+
+
+def test_only_entries_are_ever_evicted(clips, tmp_path):
+    theirs = tmp_path / "features/their_model/model.safetensors"
+    theirs.parent.mkdir(parents=True)
+    theirs.write_bytes(bytes(1000))
+    os.utime(theirs, (0, 0))
+    CachedFrontEnd(Counting(), tmp_path, limit_gb=500_000 / 1e9).fill(clips)
+    assert theirs.exists()
+
+
+def test_an_edited_helper_or_argument_is_never_served_old_features(clips, tmp_path, monkeypatch):
+    monkeypatch.syspath_prepend(tmp_path)
+    (tmp_path / "helped.py").write_text(
+        "from slurpfood.encoders.base import Backbone\n"
+        "class Start(Backbone):\n"
+        "    def __init__(self, more):\n"
+        "        super().__init__()\n"
+        "        self.more = more\n"
+        "    def front_end(self, clip):\n"
+        "        from its_helper import STEPS\n"
+        "        return clip[: STEPS + self.more]\n"
+    )
+    lengths = []
+    for steps, more in [(5, 0), (50, 0), (50, 1)]:
+        (tmp_path / "its_helper.py").write_text(f"STEPS = {steps}")
+        monkeypatch.delitem(sys.modules, "its_helper", raising=False)
+        importlib.invalidate_caches()
+        backbone = importlib.import_module("helped").Start(more)
+        lengths.append(len(CachedFrontEnd(backbone, tmp_path)(clips[:1])[0]))
+    assert lengths == [5, 50, 51]
+
+
+def test_the_space_that_is_lacking_is_known_beforehand(clips, tmp_path):
+    front_end = CachedFrontEnd(Counting(), tmp_path)
+    front_end.fill(clips[:20])
+    assert front_end.bytes_lacking(clips) == 40 * 4000 * 4
 
 
 def test_the_limit_holds_and_the_oldest_entries_go(clips, tmp_path):

@@ -129,6 +129,14 @@ def test_grabo_names_every_unreadable_frame(grabo):
         read_grabo(grabo)
 
 
+@pytest.mark.parametrize("tag", ["thisFrame", "THISFRAME", "frametype"])
+def test_grabos_action_is_read_however_its_tag_is_spelt(grabo, tag):
+    expected = read_grabo(grabo)
+    for frame in grabo.glob("speakers/pp2/framedir/*/*.xml"):
+        frame.write_text(frame.read_text().replace("thisframe", tag))
+    assert read_grabo(grabo).equals(expected)
+
+
 @pytest.mark.parametrize("read", [read_fsc, read_grabo])
 def test_a_folder_without_the_corpus_says_where_to_get_it(read, tmp_path):
     with pytest.raises(InputError, match=r"Download and unpack .*https://"):

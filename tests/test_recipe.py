@@ -2,6 +2,8 @@
 
 import json
 import os
+import runpy
+import shutil
 import signal
 import subprocess
 import sys
@@ -17,11 +19,11 @@ from safetensors.torch import load_file
 from slurpfood.audio import load_audio
 from slurpfood.experiment import launch
 from slurpfood.model import IntentModel
-from slurpfood.paths import ENCODERS, HPARAMS, ROOT, shipped
+from slurpfood.paths import ENCODERS, HPARAMS, RECIPES, ROOT, shipped
 from slurpfood.training.brain import ResumableBrain
 from slurpfood.training.run_folder import claim
 from slurpfood_prep.manifest import read_manifest, write_manifest
-from slurpfood_prep.prepare import prepare_split
+from slurpfood_prep.prepare import build_split, prepare_split
 from slurpfood_prep.tables import read_table
 
 CORPUS = shipped("corpora/quickstart")
@@ -203,6 +205,121 @@ def test_a_damaged_checkpoint_gives_way_to_the_one_before(train, monkeypatch, tm
     assert f"{newest} is damaged" in caplog.text
 
 
+def zero_a_block(path):
+    whole = path.read_bytes()
+    middle = len(whole) // 4
+    path.write_bytes(whole[:middle] + bytes(512) + whole[middle + 512 :])
+
+
+def files_in(folder):
+    kept = [folder / "results.json", *folder.glob("predictions*"), *folder.glob("model/**/*")]
+    return {path: path.read_bytes() for path in kept if path.is_file()}
+
+
+def test_a_checkpoint_with_a_block_of_zeros_is_noticed(train, monkeypatch, tmp_path, caplog):
+    interrupt_after(monkeypatch, 6, crash)
+    with pytest.raises(MemoryError):
+        train(ckpt_interval_steps=1)
+    zero_a_block(newest := max(tmp_path.glob("run/save/*.pt")))
+    assert torch.equal(last_weights(train()), last_weights(train("unbroken")))
+    assert f"{newest} is damaged" in caplog.text
+
+
+@pytest.mark.parametrize("has_results", [True, False])
+def test_scoring_alone_never_puts_an_earlier_model_in_place_of_a_later(train, has_results):
+    first = max(train(number_of_epochs=1).glob("save/*.pt"))
+    earlier, folder = first.read_bytes(), train()
+    zero_a_block(max(folder.glob("save/*.pt")))
+    first.write_bytes(earlier)
+    if not has_results:
+        (folder / "results.json").unlink()
+    before = files_in(folder)
+    with pytest.raises(SystemExit, match="damaged or gone"):
+        train(test_only=True, number_of_epochs=3)
+    assert files_in(folder) == before
+
+
+@pytest.mark.parametrize("lost", [["model"], ["model", "save"], ["model/backbone_0"]])
+def test_a_lost_model_is_made_again(train, lost):
+    folder = train()
+    weights = (folder / "model/backbone_0/weights.safetensors").read_bytes()
+    for name in lost:
+        shutil.rmtree(folder / name)
+    assert (train() / "model/backbone_0/weights.safetensors").read_bytes() == weights
+
+
+def test_results_stay_until_they_can_be_replaced(train, monkeypatch):
+    folder = train(number_of_epochs=1)
+    before, checkpoints = files_in(folder), list(folder.glob("save/*"))
+    (folder / "model").rename(folder / "moved")
+    (folder / "model").write_text("a stray file")
+    with pytest.raises(SystemExit, match="model"):
+        train()
+    assert list(folder.glob("save/*")) == checkpoints
+    (folder / "model").unlink()
+    (folder / "moved").rename(folder / "model")
+    monkeypatch.setattr(IntentModel, "save", lambda *_: crash())
+    with pytest.raises(MemoryError):
+        train()
+    assert files_in(folder) == before
+
+
+def test_more_epochs_delete_no_file_of_the_users(train):
+    folder = train(number_of_epochs=1)
+    copy = shutil.copy(max(folder.glob("save/*.pt")), folder / "save/epoch-0001-best.pt")
+    (folder / "predictions_test.csv").write_text("with my notes")
+    train()
+    assert copy.exists()
+    assert (folder / "kept_1/predictions_test.csv").read_text() == "with my notes"
+
+
+def test_a_run_that_cannot_go_on_keeps_one_copy_of_its_weights(train):
+    folder = train(lr_schedule="triangle")
+    (checkpoint,) = folder.glob("save/*")
+    weights = folder / "model/backbone_0/weights.safetensors"
+    assert checkpoint.stat().st_size < 1.5 * weights.stat().st_size
+
+
+def test_more_epochs_without_a_checkpoint_give_the_same_weights_and_fewer_are_refused(train):
+    shutil.rmtree(train(number_of_epochs=1) / "save")
+    folder = train()
+    assert torch.equal(last_weights(folder), last_weights(train("unbroken")))
+    shutil.rmtree(folder / "save")
+    with pytest.raises(SystemExit, match="more than 1 epochs"):
+        train(number_of_epochs=1)
+
+
+def test_a_disk_without_room_is_refused_before_any_work(train, tmp_path, monkeypatch):
+    usage = shutil.disk_usage(tmp_path)._replace(free=1_000_000)
+    monkeypatch.setattr(shutil, "disk_usage", lambda _: usage)
+    with pytest.raises(SystemExit, match="GB for the cache, checkpoints and models"):
+        train(cache_folder=tmp_path / "cache")
+    assert not any(tmp_path.glob("cache/features/*/*"))
+
+
+def test_an_edited_copy_of_the_recipe_is_another_run(train, arguments, tmp_path, monkeypatch):
+    folder, copy = train(), tmp_path / "my_train.py"
+    before, recipe = files_in(folder), (RECIPES / "slurp_ood/train.py").read_text()
+    monkeypatch.setattr(sys, "argv", [str(copy), *arguments()])
+    copy.write_text(f"# Mine\n{recipe}")
+    runpy.run_path(str(copy), run_name="__main__")
+    copy.write_text(recipe.replace("return loss", "return -loss"))
+    with pytest.raises(SystemExit, match="the code has changed"):
+        runpy.run_path(str(copy), run_name="__main__")
+    assert files_in(folder) == before
+
+
+def test_a_run_that_did_not_record_its_code_is_left_as_it_is(train, tmp_path):
+    folder = tmp_path / "run"
+    folder.mkdir()
+    (folder / "results.json").write_text("{}")
+    (folder / "run.json").write_text('{"format": 1, "fingerprint": {"lr": 5e-05}}')
+    before = {path: path.read_bytes() for path in folder.iterdir()}
+    with pytest.raises(SystemExit, match="an earlier slurpfood"):
+        train()
+    assert {path: path.read_bytes() for path in folder.iterdir()} == before
+
+
 def test_a_full_disk_loses_no_earlier_checkpoint(train, monkeypatch):
     folder = train(number_of_epochs=1)
     before = {path: path.read_bytes() for path in (folder / "save").iterdir()}
@@ -300,6 +417,17 @@ def test_a_test_recording_that_training_has_too_is_refused(train, manifests):
         train()
 
 
+@pytest.mark.parametrize(
+    ("first", "second"), [("train", "test"), ("dev", "test"), ("train", "dev")]
+)
+def test_a_copy_of_a_recording_in_another_subset_is_refused(train, manifests, first, second):
+    known, rows = (read_manifest(manifests / f"{name}.csv") for name in (first, second))
+    rows.loc[0, "wav"] = str(shutil.copy(known["wav"][0], manifests / "copy.opus"))
+    write_manifest(rows, manifests / f"{second}.csv")
+    with pytest.raises(SystemExit, match=rf"{second}\.csv: 1 recordings are in {first}\.csv too"):
+        train()
+
+
 def torchrun(arguments):
     launcher = ["-m", "torch.distributed.run", "--nproc_per_node=2", "--local_addr=127.0.0.1"]
     meeting = ["--rdzv_backend=c10d", "--rdzv_endpoint=127.0.0.1:0"]
@@ -329,6 +457,20 @@ def test_two_processes_share_out_a_frozen_encoders_work(train, arguments, encode
         alone.with_name(name) / "predictions_test.csv" for name in ("alone", "shared")
     )
     pd.testing.assert_frame_equal(pd.read_csv(found), pd.read_csv(expected), atol=1e-3)
+
+
+def test_two_processes_set_the_same_unusable_rows_aside(common, tmp_path):
+    corpus = shutil.copytree(CORPUS, tmp_path / "corpus")
+    split, _ = build_split("original", corpus)
+    spoilt = pd.concat([split["train"][:1], split["test"][:2]])
+    for path in spoilt["wav"]:  # which only the process that decodes it can tell
+        soundfile.write(path, np.full(8000, np.nan), 16_000, "FLOAT", format="WAV")
+    settings = common | {"data_folder": corpus, "output_folder": tmp_path / "run", "debug": "true"}
+    job = torchrun(["original", *(f"--{key}={value}" for key, value in settings.items())])
+    assert job.wait(300) == 0
+    results = results_of(tmp_path / "run/debug")
+    assert {row["ID"] for row in results["unusable"]} == set(spoilt["ID"])
+    assert results["tests"]["test"]["n"] == 50
 
 
 def test_two_processes_drop_layers_save_every_step_and_stop_together(arguments, tmp_path):

@@ -1,14 +1,18 @@
+import shutil
+
 import pandas as pd
 import pytest
 from typer.testing import CliRunner
 
 from slurpfood.cli import app
 from slurpfood.experiment import Experiment
-from slurpfood.paths import HPARAMS
+from slurpfood.paths import HPARAMS, shipped
 from slurpfood.report.runs import read_runs
 from slurpfood.sweep.plan import Sweep
 from slurpfood.sweep.ticket import Ticket
 from slurpfood_prep.errors import InputError
+from slurpfood_prep.manifest import read_manifest, write_manifest
+from slurpfood_prep.prepare import prepare_split
 
 
 def slurpfood(*arguments):
@@ -105,7 +109,7 @@ def test_slurm_is_refused_where_there_is_none(tmp_path, monkeypatch):
 def test_a_crash_stops_no_other_run_and_only_what_is_missing_runs_again(tmp_path, tiny_source):
     encoder = tmp_path / "unsteady.yaml"
     whisper = (HPARAMS / "encoders" / "whisper.yaml").read_text()
-    encoder.write_text(f"{whisper}\nlayer: !apply:signal.raise_signal [9]")
+    encoder.write_text(whisper.replace("!ref <layer>", "!apply:signal.raise_signal [9]"))
     source = tiny_source("whisper")
     (tmp_path / "mine.yaml").write_text(
         "experiments: [quickstart]\nencoders: [unsteady.yaml, whisper]"
@@ -144,6 +148,72 @@ def test_a_crash_stops_no_other_run_and_only_what_is_missing_runs_again(tmp_path
     with pytest.raises(InputError, match=r"lr was .*, and is now 0\.5"):
         sweep("--lr=0.5", "--encoder=whisper")
     assert states() == ["done", "done"]
+
+
+@pytest.fixture
+def own_sweep(tmp_path):
+    """The arguments of a sweep of one small run, on the user's encoder, manifests and audio."""
+    prepare_split("original", shipped("corpora/quickstart"), tmp_path / "manifests")
+    for path in tmp_path.glob("manifests/*.csv"):
+        rows = read_manifest(path).groupby("scenario").head(1)
+        write_manifest(rows.assign(wav=[shutil.copy(wav, tmp_path) for wav in rows["wav"]]), path)
+    (tmp_path / "swept_helper.py").write_text("WIDTH = 80\n")
+    (tmp_path / "swept.py").write_text(
+        "from torch import nn\n"
+        "from slurpfood.encoders.base import Backbone\n"
+        "from swept_helper import WIDTH\n"
+        "class Frames(Backbone):\n"
+        "    width, ignores_pauses = WIDTH, True\n"
+        "    def __init__(self):\n"
+        "        super().__init__()\n"
+        "        self.linear = nn.Linear(WIDTH, WIDTH)\n"
+        "    def front_end(self, clip): return clip.unfold(0, WIDTH, 8000)\n"
+        "    def forward(self, features, lengths): return self.linear(features)\n"
+    )
+    (tmp_path / "swept.yaml").write_text("backbone: !new:swept.Frames")
+    (tmp_path / "mine.yaml").write_text("experiments: [original]\nencoders: [swept.yaml]")
+    folders = {"manifests": "manifests", "cache_folder": "cache", "output_folder": "results"}
+    typed = [f"--{key}={tmp_path / name}" for key, name in folders.items()]
+    return [str(tmp_path / "mine.yaml"), *typed, "--number_of_epochs=1", "--precision=fp32"]
+
+
+def test_a_run_is_done_only_with_its_code_its_data_and_its_model(own_sweep, tmp_path):
+    def state():
+        return slurpfood("sweep", *own_sweep, "--list").split()[0]
+
+    slurpfood("sweep", *own_sweep)
+    helper, (model,) = tmp_path / "swept_helper.py", tmp_path.glob("results/*/*/*/model")
+    helper.write_text("WIDTH = 40\n")
+    assert state() == "changed"
+    helper.write_text("WIDTH = 80  # as it was\n")
+    assert state() == "done"
+    model.rename(tmp_path / "model")
+    assert state() == "changed"
+    (tmp_path / "model").rename(model)
+
+    first, second = read_manifest(tmp_path / "manifests/test.csv")["wav"][:2]
+    shutil.copy(second, first)
+    assert state() == "changed"
+    with pytest.raises(InputError, match=r"test\.csv and its audio was"):
+        slurpfood("sweep", *own_sweep)
+
+
+def test_a_sweep_needs_room_for_all_of_its_runs_before_it_starts_one(
+    own_sweep, tmp_path, monkeypatch
+):
+    usage = shutil.disk_usage(tmp_path)._replace(free=1_000_000)  # enough for one
+    monkeypatch.setattr(shutil, "disk_usage", lambda _: usage)
+    with pytest.raises(InputError, match="GB for the cache, checkpoints and models"):
+        slurpfood("sweep", *own_sweep, f"--seeds={list(range(10))}")
+    assert not any(tmp_path.glob("results/**/run.json"))
+
+
+def test_a_sweep_keeps_no_large_checkpoint(own_sweep, monkeypatch):
+    monkeypatch.setattr("slurpfood.sweep.run.MOST_CHECKPOINT_BYTES_KEPT", 1000)
+    (run,) = Sweep.from_arguments(own_sweep[0], own_sweep[1:]).runs
+    run.train()
+    assert run.is_done
+    assert not any(run.folder.glob("save/*"))
 
 
 def test_a_ticket_with_other_keys_is_refused_by_name(tmp_path):

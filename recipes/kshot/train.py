@@ -16,10 +16,12 @@ from slurpfood.experiment import Experiment
 from slurpfood.kshot.corpus import check_subsets, read_corpus
 from slurpfood.kshot.draws import Subsets, split_speakers
 from slurpfood.kshot.grid import Grid
+from slurpfood.kshot.published import LISTERS, published_subsets
 from slurpfood.kshot.results import write_results
 from slurpfood.training import processes
 from slurpfood.training.fingerprint import deciding_settings, table_digest
 from slurpfood.training.run_folder import claim, logged
+from slurpfood.training.run_options import check_grid_options
 from slurpfood_prep.errors import InputError
 
 # A draw's score does not depend on the rest of the grid, so a grid may grow.
@@ -28,6 +30,7 @@ GRID_SETTINGS = {"speakers", "shots", "repeats"}
 
 def check(hparams: dict[str, Any]) -> None:
     """Refuse wrong values before any work is done. A sweep calls this too."""
+    checks.one_of(hparams, corpus=["own", *LISTERS])
     checks.whole_numbers(hparams, seed=0, repeats=1)
     counts(hparams, "speakers")
     counts(hparams, "shots")
@@ -36,12 +39,14 @@ def check(hparams: dict[str, Any]) -> None:
 def plan(hparams: dict[str, Any]) -> Grid:
     """Check the corpus, and lay out the grid."""
     speakers, shots = counts(hparams, "speakers"), counts(hparams, "shots")
-    corpus = read_corpus(hparams["data_folder"], hparams["corpus"], hparams["intents"])
-    subsets = split_speakers(
-        corpus, names(hparams["test_speakers"]), names(hparams["dev_speakers"])
-    )
-    check_subsets(subsets)
-    return Grid(subsets, speakers, shots, hparams["repeats"], hparams["seed"])
+    corpus, folder, intents = hparams["corpus"], hparams["data_folder"], hparams["intents"]
+    held_out = names(hparams["test_speakers"]), names(hparams["dev_speakers"])
+    if corpus in LISTERS:
+        subsets, unusable = published_subsets(corpus, str(folder), intents, *held_out)
+    else:
+        subsets, unusable = split_speakers(read_corpus(folder, corpus, intents), *held_out), []
+        check_subsets(subsets)
+    return Grid(subsets, speakers, shots, hparams["repeats"], hparams["seed"], unusable)
 
 
 def listed(value: Any) -> list[Any]:
@@ -80,6 +85,7 @@ def main() -> None:
         hparams = experiment.load()
         if hparams["fetch_only"]:
             return
+        check_grid_options(experiment.run_options, trains=not hparams["backbone"].is_frozen)
         backbone, folder = hparams["backbone"], Path(str(hparams["output_folder"])).expanduser()
         classifier = hparams["classifier"](
             backbone=backbone, cache_folder=hparams["cache_folder"], run_options=run_opts

@@ -3,7 +3,7 @@
 import itertools
 import logging
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import pandas as pd
@@ -11,10 +11,10 @@ import pandas as pd
 from slurpfood.console import progress_bar
 from slurpfood.kshot.classifier import Classifier
 from slurpfood.kshot.draws import Draw, Subsets, recordings_of, why_empty
-from slurpfood.paths import RESULTS
 from slurpfood.training import processes
 from slurpfood_prep.files import read_json, write_json
 from slurpfood_prep.tables import write_table
+from slurpfood_prep.unusable import WRONG, Unusable, log_unusable, without
 
 logger = logging.getLogger(__name__)
 
@@ -32,6 +32,7 @@ class Grid:
     shots: Sequence[int]
     repeats: int
     seed: int
+    unusable: list[Unusable] = field(default_factory=list)  # those of the test count as wrong
 
     def __post_init__(self) -> None:
         cells = itertools.product(sorted(set(self.speakers)), sorted(set(self.shots)))
@@ -46,7 +47,10 @@ class Grid:
     def run(self, classifier: Classifier, folder: Path) -> Hits:
         """Score the draws that `folder` has no record of. Processes share them out."""
         hits = processes.gathered(_read_progress(folder / PROGRESS))[0]
-        train, dev, test = self.subsets
+        train, dev, test = without(self.subsets._asdict(), self.unusable, WRONG).values()
+        speakers = self.subsets.test["speaker"].unique()
+        if processes.is_main():
+            log_unusable(self.unusable)
         drawn = {d: recordings_of(d, train, self.seed) for d in self.draws if d not in hits}
         logger.info("%d of %d draws to do.", len(drawn), len(self.draws))
         if drawn:
@@ -59,8 +63,9 @@ class Grid:
             own = {}
             for draw in draws[rank::count]:
                 classifier.fit(drawn[draw], self.seed + draw.repeat, None if dev.empty else dev)
-                correct = test["intent"] == classifier.predict(test[["wav"]])
-                own[draw] = correct.groupby(test["speaker"]).sum().to_dict()
+                correct = test["intent"] == (classifier.predict(test[["wav"]]) if len(test) else [])
+                counts = correct.groupby(test["speaker"]).sum()
+                own[draw] = counts.reindex(speakers, fill_value=0).to_dict()
             for part in processes.gathered(own):
                 hits |= part
             self._record(hits, folder)
@@ -75,7 +80,6 @@ class Grid:
                 rows.append((*cell, repeat, sum(counts.values()) / len(self.subsets.test), ""))
             else:
                 rows.append((*cell, repeat, None, reason or "not run yet"))
-        (folder / RESULTS).unlink(missing_ok=True)  # it marks a finished grid
         table = pd.DataFrame(rows, columns=[*Draw._fields, "accuracy", "reason"])
         write_table(table, folder / "grid.csv")
         write_json({"format": 1, "draws": list(hits.items())}, folder / PROGRESS)

@@ -6,8 +6,10 @@ from collections.abc import Iterator
 
 from slurpfood.paths import RESULTS
 from slurpfood.sweep import local, slurm
+from slurpfood.sweep.inputs import forget_stamps
 from slurpfood.sweep.plan import Sweep
 from slurpfood.sweep.run import PlannedRun
+from slurpfood.sweep.space import check_sweep_space
 from slurpfood_prep.errors import InputError, refuse
 
 logger = logging.getLogger(__name__)
@@ -15,9 +17,10 @@ logger = logging.getLogger(__name__)
 
 def listing(sweep: Sweep) -> Iterator[str]:
     """One line for each run, with its state. Nothing is written."""
+    forget_stamps()
     queued = slurm.in_queue(sweep.runs)
     for run in sweep.runs:
-        if run.is_done:
+        if run.is_current:
             yield f"done        {run.name}"
         elif run in queued or run.ticket.log:
             state = "queued" if run in queued else "changed" if _has_changed(run) else "unfinished"
@@ -28,13 +31,19 @@ def listing(sweep: Sweep) -> Iterator[str]:
 
 def finish(sweep: Sweep, on_slurm: bool, at_once: int) -> None:
     """Do the missing runs. After the last of them, raise if any has failed."""
-    undone = [run for run in sweep.runs if not run.is_done]
+    forget_stamps()
+    undone = [run for run in sweep.runs if not run.is_current]
     queued = slurm.in_queue(undone)
     missing = [run for run in undone if run not in queued]
     if queued and not on_slurm:
         raise InputError(f"{len(queued)} runs are in Slurm's queue. Add --slurm to wait for them.")
     local.check_each(missing, at_once)
     logger.info("%d runs, of which %d to do", len(sweep.runs), len(undone))
+    unfinished = [run for run in missing if not run.is_done]
+    check_sweep_space(sweep.folder, unfinished, len(unfinished) if on_slurm else at_once)
+    for run in missing:
+        if run.is_done:  # its inputs were touched, so it is not done until the recipe says so
+            run.note(finished_as=None)
 
     if on_slurm:
         outcomes = slurm.run_all(sweep, missing, queued)

@@ -8,10 +8,13 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from slurpfood.code_digest import SCRIPT, Module, code_digest, modules_in_yaml
 from slurpfood.console import plain_errors
-from slurpfood.experiment import Experiment, launch
+from slurpfood.experiment import Experiment, launch, recipe_check
 from slurpfood.paths import RECIPES, RESULTS
+from slurpfood.sweep.inputs import inputs_stamp
 from slurpfood.sweep.ticket import Ticket
+from slurpfood.training.run_folder import MODEL, SAVE
 from slurpfood.yaml_layers import NAMING_KEY
 from slurpfood_prep.errors import InputError
 
@@ -19,6 +22,8 @@ CHOOSING_DOWNLOADS = {"split", "lists", "corpus"}  # beside files, folders and s
 # For a login node, which may have no GPU.
 FETCH_ONLY = ["--fetch_only=true", "--device=cpu", "--precision=fp32", "--eval_precision=fp32"]
 ATTEMPT = "Started as: slurpfood train "  # begins each attempt in the log
+# A finished run's checkpoint serves only to add epochs, and a table's worth can fill a disk.
+MOST_CHECKPOINT_BYTES_KEPT = 100e6
 
 
 class PlannedRun:
@@ -28,10 +33,9 @@ class PlannedRun:
         self.root, self.name, self.system, self.folder = root, name, system, root / name
         self.arguments = [*arguments, f"--output_folder={self.folder.absolute()}"]
         self._planned = time.time_ns()
-        experiment = Experiment.from_arguments(self.arguments)
-        self._recipe, self._settings = experiment.recipe, experiment.settings
-        everything = experiment.text + str(sorted(experiment.run_options.items()))
-        self._digest = hashlib.sha256(everything.encode()).hexdigest()
+        self.experiment = Experiment.from_arguments(self.arguments)
+        self._script = RECIPES / self.experiment.recipe / "train.py"
+        self._settings = self.experiment.settings
         self.downloads = frozenset(  # equal for runs that fetch the same
             f"{key}={value}"
             for key, value in self._settings.items()
@@ -48,8 +52,19 @@ class PlannedRun:
 
     @property
     def is_done(self) -> bool:
-        """Whether it ended well with these settings. If they changed, the recipe must judge."""
-        return self.ticket.finished_as == self._digest and (self.folder / RESULTS).exists()
+        """Whether it ended well with these settings and this code, and has what it left."""
+        left = [RESULTS, *([MODEL] if self.keeps_a_model else [])]
+        has_output = all((self.folder / name).exists() for name in left)
+        return has_output and self.ticket.finished_as == self._digest()
+
+    @property
+    def is_current(self) -> bool:
+        """Whether it is done, on data and weights that are untouched. If not, the recipe judges."""
+        return self.is_done and self.ticket.inputs == inputs_stamp(self._settings, self.root)
+
+    @property
+    def keeps_a_model(self) -> bool:
+        return self.experiment.recipe != "kshot"
 
     @property
     def last_words(self) -> str:
@@ -62,12 +77,16 @@ class PlannedRun:
     def note(self, **changes: Any) -> None:
         replace(self.ticket, **changes).write(self.folder)
 
+    def recipe_script(self) -> dict[str, Any]:
+        return runpy.run_path(str(self._script))
+
     def check(self) -> None:
         """Have the recipe's `check` judge the settings' values. That imports torch."""
-        recipe = runpy.run_path(str(RECIPES / self._recipe / "train.py"))
+        from slurpfood.training.run_options import check_options
+
         try:
-            if "check" in recipe:
-                recipe["check"](self._settings)
+            recipe_check(self.experiment.recipe)(self._settings)
+            check_options(self.experiment.run_options)
         except InputError as error:
             raise InputError(f"Nothing was started. In {self.name}, {error}") from error
 
@@ -75,8 +94,22 @@ class PlannedRun:
         _launch([*self.arguments, *FETCH_ONLY])
 
     def train(self) -> None:
+        from slurpfood.training.checkpoints import Checkpoints  # imports torch
+
+        digest, inputs = self._digest(), inputs_stamp(self._settings, self.root)
         _launch(self.arguments)
-        self.note(finished_as=self._digest)
+        checkpoints = Checkpoints(self.folder / SAVE)
+        has_trained = not self.experiment.run_options.get("test_only")
+        if has_trained and checkpoints.bytes_held() > MOST_CHECKPOINT_BYTES_KEPT:
+            checkpoints.keep_only(0)
+        self.note(finished_as=digest, inputs=inputs)
+
+    def _digest(self) -> str:
+        experiment = self.experiment
+        named = modules_in_yaml(experiment.text, experiment.code_folders)
+        code = code_digest([Module(SCRIPT, self._script), *named], experiment.code_folders)
+        everything = experiment.text + str(sorted(experiment.run_options.items())) + code
+        return hashlib.sha256(everything.encode()).hexdigest()
 
 
 def _launch(arguments: list[str]) -> None:

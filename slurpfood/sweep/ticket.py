@@ -17,7 +17,8 @@ class Ticket:
     planned: int  # a time, which puts systems in the order of the sweep's file
     log: str = ""  # of the last attempt, relative to the sweep's folder
     job: str | None = None  # on Slurm
-    finished_as: str | None = None  # a digest of the settings with which the run ended well
+    finished_as: str | None = None  # a digest of the settings and code with which it ended well
+    inputs: str = ""  # the state of its data and weights then
 
     @classmethod
     def read(cls, run_folder: Path) -> Self | None:
@@ -26,7 +27,7 @@ class Ticket:
             return None
         stored = read_stored(path, FORMAT)
         del stored["format"]
-        if stored.keys() != {field.name for field in fields(cls)}:
+        if stored.keys() | {"inputs"} != {field.name for field in fields(cls)}:
             raise InputError(f"{path} does not hold what a sweep writes")
         return cls(**stored)
 

@@ -16,7 +16,12 @@ def provenance() -> dict[str, Any]:
         "hardware": {
             "cpu": torch.cpu.get_capabilities().get("cpu_name", platform.machine()),
             "threads": torch.get_num_threads(),
-            "gpu": torch.cuda.get_device_name() if torch.cuda.is_initialized() else None,
+            "gpu": torch.cuda.get_device_name() if _has_used_a_gpu() else None,
             "processes": int(os.environ.get("WORLD_SIZE", 1)),
         },
     }
+
+
+def _has_used_a_gpu() -> bool:
+    """One that was only probed, and left for the CPU, holds no weights."""
+    return torch.cuda.is_initialized() and torch.cuda.memory_allocated() > 0

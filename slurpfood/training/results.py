@@ -1,6 +1,7 @@
 """What a finished run leaves: its predictions, its model and results.json."""
 
 import logging
+from collections import Counter
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -10,11 +11,15 @@ import pandas as pd
 from torch import Tensor
 
 from slurpfood.model import IntentModel
+from slurpfood.model_folder import holds_model
 from slurpfood.paths import RESULTS
-from slurpfood.statistics import score
+from slurpfood.statistics import NO_ANSWER, score
 from slurpfood.training.progress import Progress
 from slurpfood.training.provenance import provenance
-from slurpfood_prep.files import read_json, write_json
+from slurpfood.training.run_folder import MODEL, PREDICTIONS
+from slurpfood_prep import unusable
+from slurpfood_prep.files import atomic_file, read_json, write_json
+from slurpfood_prep.own_files import OwnFiles
 from slurpfood_prep.splits import Split
 from slurpfood_prep.tables import write_table
 
@@ -43,54 +48,74 @@ Labels: {labels}
 def write_results(
     folder: Path,
     model: IntentModel,
-    split: Split,
-    scores: Mapping[str, Tensor],
+    tests: Split,
+    scores: Mapping[str, tuple[pd.Series, Tensor]],
     progress: Progress,
     about: Mapping[str, Any],
 ) -> None:
-    """Write everything from each test set's `scores`. results.json is last: it marks the end."""
-    (folder / RESULTS).unlink(missing_ok=True)
-    tests = {}
-    for name, test_scores in scores.items():
-        table = _predictions(model, split[name], test_scores)
-        write_table(table, folder / f"predictions_{name}.csv")
-        tests[name] = score(split[name], table["label"], table["prediction"])
+    """Write everything from each test set's `scores`, given with the IDs of the rows that have one.
+
+    An earlier run's files stay until all are written. results.json is last: it marks the end.
+    """
+    tables = {name: _predictions(model, tests[name], *scores[name]) for name in scores}
     last = progress.history[-1]
     results = {
         "format": FORMAT,
-        "tests": tests,
+        "tests": {
+            name: score(tests[name], table["label"], table["prediction"])
+            for name, table in tables.items()
+        },
         "train_audio_seconds_per_second": last["audio_seconds"] / last["seconds"],
         "best_epoch": progress.best_epoch,
         **about,
         **provenance(),
         "history": progress.history,
     }
-    model.save(folder / "model", _model_card(model, results))
-    write_json(results, folder / RESULTS)
+    predictions = OwnFiles(folder, "predictions")
+    with atomic_file(folder / RESULTS) as results_draft, predictions.rewritten() as drafts:
+        write_json(results, results_draft)
+        for name, table in tables.items():
+            write_table(table, drafts / PREDICTIONS.format(name))
+        model.save(folder / MODEL, _model_card(model, results))
 
 
-def finished_epochs(folder: Path) -> int | None:
-    """The `number_of_epochs` that the folder's results stand for, if it has any."""
-    if not (folder / RESULTS).is_file():
-        return None
-    return read_json(folder / RESULTS)["settings"]["number_of_epochs"]
+def earlier_results(folder: Path) -> dict[str, Any] | None:
+    return read_json(folder / RESULTS) if (folder / RESULTS).is_file() else None
+
+
+def is_finished(folder: Path, epochs: int) -> bool:
+    """Whether the folder has results for this `number_of_epochs`, and all that goes with them."""
+    results = earlier_results(folder)
+    return (
+        results is not None
+        and results["settings"]["number_of_epochs"] == epochs
+        and all((folder / PREDICTIONS.format(name)).is_file() for name in results["tests"])
+        and holds_model(folder / MODEL)
+    )
 
 
 def announce(folder: Path) -> None:
     results = read_json(folder / RESULTS)
     for line in _score_lines(results):
         print(line)
+    if outcomes := Counter(row["outcome"] for row in results[unusable.KEY]):
+        counts = ", ".join(f"{count} {outcome}" for outcome, count in outcomes.items())
+        logger.info("%s names the unusable rows: %s", RESULTS, counts)
     logger.info("Those are for epoch %d. Everything is in %s", results["best_epoch"], folder)
 
 
-def _predictions(model: IntentModel, manifest: pd.DataFrame, scores: Tensor) -> pd.DataFrame:
+def _predictions(
+    model: IntentModel, manifest: pd.DataFrame, answered: pd.Series, scores: Tensor
+) -> pd.DataFrame:
     confidence, answer = scores.softmax(1).max(1)
+    answers = pd.Series(np.array(model.labels)[answer.numpy()], answered)
+    confidences = pd.Series(confidence.double().numpy().round(6), answered)
     return pd.DataFrame(
         {
             "ID": manifest["ID"],
             "label": model.label_space.of_rows(manifest),
-            "prediction": np.array(model.labels)[answer.numpy()],
-            "confidence": confidence.double().numpy().round(6),
+            "prediction": answers.reindex(manifest["ID"], fill_value=NO_ANSWER).to_numpy(),
+            "confidence": confidences.reindex(manifest["ID"]).to_numpy(),
         }
     )
 

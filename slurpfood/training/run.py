@@ -1,7 +1,6 @@
 """A run from its data to its results. A recipe brings the data, the model and the Brain."""
 
 import logging
-from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -9,17 +8,20 @@ from itertools import chain
 from pathlib import Path
 from typing import Any
 
+from slurpfood.disk import check_space
 from slurpfood.experiment import Experiment
 from slurpfood.model import IntentModel
-from slurpfood.training import processes, results
+from slurpfood.model_folder import INDEX, check_replaceable
+from slurpfood.training import processes, results, space
 from slurpfood.training.brain import ResumableBrain
 from slurpfood.training.checkpoints import Checkpoints
 from slurpfood.training.examples import PooledExamples, examples_of
 from slurpfood.training.fingerprint import fingerprint
-from slurpfood.training.run_folder import claim, logged
-from slurpfood.training.sources import FrontEnd
+from slurpfood.training.run_folder import MODEL, SAVE, claim, logged
+from slurpfood.training.screening import Screening
+from slurpfood_prep import unusable
 from slurpfood_prep.errors import InputError, refuse
-from slurpfood_prep.manifest import members, with_durations
+from slurpfood_prep.manifest import with_durations
 from slurpfood_prep.split_folder import write_split
 from slurpfood_prep.splits import Split
 
@@ -41,10 +43,13 @@ class Run:
 
     def __post_init__(self) -> None:
         self.folder = Path(self.hparams["output_folder"]).expanduser()
+        self.screening = Screening(self.split, self.description, not self.hparams["manifests"])
+        self.wrong_labels = list(self.model.label_space.problems(self.split))
         if self.run_opts.get("debug"):
             self.split = {name: rows[:ROWS_WHEN_DEBUGGING] for name, rows in self.split.items()}
             if not self.run_opts.get("debug_persistently"):
                 self.folder /= "debug"
+        self.checkpoints = Checkpoints(self.folder / SAVE)
         if self.hparams["name_prior"] and not hasattr(self.model.backbone, "read"):
             raise InputError("name_prior needs an encoder that reads text: --encoder=meaning")
         self.model.to(self.run_opts["device"])
@@ -53,53 +58,100 @@ class Run:
     def finish(self, brain_class: type[ResumableBrain]) -> None:
         """Do whatever is left to do, and print the scores."""
         self._check_data()
-        with self._claimed():
-            done = results.finished_epochs(self.folder) == self.hparams["number_of_epochs"]
-            if processes.gathered(done)[0]:
-                logger.info("This run is already finished.")
-            else:
-                self._record_inputs()
+        with self._claimed(brain_class):
+            if processes.gathered(processes.is_main() and self._has_work())[0]:
                 self._encode()
+                self._record_inputs()
                 self._train_and_score(brain_class)
             if processes.is_main():
                 results.announce(self.folder)
 
     def _check_data(self) -> None:
         """Look at rows and headers, which is quick. If any is wrong, look at everything."""
-        wrong_rows = [*self.model.label_space.problems(self.split), *_leaks(self.split)]
         checked = {name: with_durations(table) for name, table in self.split.items()}
         self.split = {name: table for name, (table, _) in checked.items()}
-        heard = [name for name, source in self.sources.items() if source.kind != "transcripts"]
-        if wrong_rows or any(checked[name][1] for name in heard):
-            self._encode(wrong_rows, only_check=True)
+        unreadable = self._excuse([line for name in self._heard() for line in checked[name][1]])
+        wrong_rows = [*self.wrong_labels, *self.screening.leaks(self.split)]
+        if wrong_rows or unreadable:
+            _refuse([*wrong_rows, *self._excuse(self._fill(only_check=True))])
+        self.screening.require_rows(self.split)
 
-    def _encode(self, other_problems: list[str] | None = None, only_check: bool = False) -> None:
+    def _has_work(self) -> bool:
+        """Whether anything is left to do. If it could not be done, that is refused now."""
+        epochs = self.hparams["number_of_epochs"]
+        if results.is_finished(self.folder, epochs):
+            logger.info("This run is already finished.")
+            return False
+        check_replaceable(self.folder / MODEL)
+        trained = len((results.earlier_results(self.folder) or {}).get("history", []))
+        if trained > epochs:
+            raise InputError(f"{self.folder} holds a run of more than {epochs} epochs")
+        if self.run_opts.get("test_only"):
+            self._protect_the_model(trained)
+        elif trained and not self.checkpoints.bytes_held():
+            logger.info("No checkpoint is left, so training starts from the first epoch")
+        self._check_space()
+        return True
+
+    def _protect_the_model(self, trained: int) -> None:
+        """Scoring saves a model, which must not be an earlier one than the folder has."""
+        if trained:
+            state = self.checkpoints.newest()
+            is_behind = not state or len(state["progress"]["history"]) < trained
+        else:
+            is_behind = (
+                self.folder / MODEL / INDEX
+            ).exists() and self.checkpoints.last_is_damaged()
+        if is_behind:
+            raise InputError(
+                f"The latest checkpoint of {self.folder} is damaged or gone, so its model and "
+                "results are left as they are. Without --test_only, what is lost is trained again."
+            )
+
+    def _check_space(self) -> None:
+        wanted = space.keys_by_front_end(self.screening.usable(self.split), self.sources)
+        saved = space.CHECKPOINTS_AT_ONCE * space.checkpoint_bytes(self.model)
+        saved = 0 if self.run_opts.get("test_only") else saved - self.checkpoints.bytes_held()
+        output = max(saved, 0) + space.model_bytes(self.model)
+        check_space(space.cache_growth(wanted), self.folder, output)
+
+    def _encode(self) -> None:
+        """Some damage shows only in decoding. It is never cached, so a resumed run finds it too."""
+        while problems := self._fill():
+            _refuse(self._excuse(problems))
+            self.screening.require_rows(self.split)
+
+    def _fill(self, only_check: bool = False) -> list[str]:
         rank, count = processes.place()
-        wanted: dict[FrontEnd, list[str]] = defaultdict(list)
-        for name, source in self.sources.items():
-            for front_end in source.front_ends:
-                wanted[front_end] += source.keys(self.split[name]).ravel().tolist()
+        wanted = space.keys_by_front_end(self.screening.usable(self.split), self.sources)
         own: list[str] = []
         for front_end, keys in wanted.items():
-            share = list(dict.fromkeys(keys))[rank::count]
-            own += front_end.try_to_fill(share, only_check or bool(own))
-        problems = dict.fromkeys(chain(other_problems or [], *processes.gathered(own)))
-        refuse("Nothing was trained. Mend these first", list(problems))
+            own += front_end.try_to_fill(keys[rank::count], only_check or bool(own))
+        return list(dict.fromkeys(chain(*processes.gathered(own))))
+
+    def _heard(self) -> list[str]:
+        return [name for name, source in self.sources.items() if source.kind == "audio"]
+
+    def _excuse(self, problems: list[str]) -> list[str]:
+        return self.screening.excuse(self.split, self._heard(), problems)
 
     @contextmanager
-    def _claimed(self) -> Iterator[None]:
+    def _claimed(self, brain_class: type[ResumableBrain]) -> Iterator[None]:
         if not processes.is_main():
             yield
             return
-        identity = fingerprint(self.experiment, self.split, self.sources)
+        identity = fingerprint(self.experiment, self.split, self.sources, self.model, brain_class)
         with claim(self.folder, identity), logged(self.folder):
             yield
 
     def _record_inputs(self) -> None:
+        split, rows = self.screening.counted(self.split), self.screening.rows
         if processes.is_main():
-            write_split(self.split, self.folder / "manifests", self.description)
+            named = {unusable.KEY: rows} if rows else {}
+            write_split(split, self.folder / "manifests", self._split_description() | named)
             self.experiment.save(self.folder)
-        sizes = ", ".join(f"{name} {len(table)}" for name, table in self.split.items())
+            unusable.log_unusable(rows)
+        sizes = ", ".join(f"{name} {len(table)}" for name, table in split.items())
         where = "{precision} on {device}".format(**self.run_opts)
         logger.info(
             "%s: %s; %d labels; %s", self.experiment.name, sizes, len(self.model.labels), where
@@ -108,24 +160,33 @@ class Run:
     def _train_and_score(self, brain_class: type[ResumableBrain]) -> None:
         examples = {
             name: examples_of(table, self.model, self.sources[name])
-            for name, table in self.split.items()
+            for name, table in self.screening.usable(self.split).items()
         }
         train, dev = examples.pop("train"), examples.pop("dev")
         if isinstance(train, PooledExamples):
             self.model.heads.standardise_for(train.vectors.flatten(0, 1))
         if self.hparams["name_prior"]:
             self.model.start_from_names(self.hparams["name_prior"])
-        checkpoints = Checkpoints(self.folder / "save")
-        brain = brain_class(self.model, self.hparams, self.run_opts, checkpoints)
+        brain = brain_class(self.model, self.hparams, self.run_opts, self.checkpoints)
         brain.train_on(train, dev)
         scored = examples or {"dev": dev}  # with score_on=dev there are no test sets
-        scores = {name: brain.log_probabilities(test) for name, test in scored.items()}
+        scores = {
+            name: (test.table["ID"], brain.log_probabilities(test)) for name, test in scored.items()
+        }
         if processes.is_main():
-            about = self._about(brain)
-            results.write_results(
-                self.folder, self.model, self.split, scores, brain.progress, about
-            )
-            checkpoints.keep_only(1)
+            counted, about = self.screening.counted(self.split), self._about(brain)
+            results.write_results(self.folder, self.model, counted, scores, brain.progress, about)
+            if not brain.test_only:
+                self.checkpoints.tidy(self._can_go_on(brain))
+
+    def _can_go_on(self, brain: ResumableBrain) -> bool:
+        """Whether a larger `number_of_epochs` would train on from here."""
+        is_constant = self.hparams["lr_schedule"] == "constant"
+        epochs = brain.progress.epoch if is_constant else self.hparams["number_of_epochs"]
+        return not brain.progress.is_over(epochs, self.hparams["patience"])
+
+    def _split_description(self) -> dict[str, Any]:
+        return {key: value for key, value in self.description.items() if key != unusable.KEY}
 
     def _about(self, brain: ResumableBrain) -> Mapping[str, Any]:
         settings = self.experiment.settings | {"precision": brain.precision}
@@ -134,15 +195,12 @@ class Run:
         return {
             "recipe": self.experiment.recipe,
             "experiment": self.experiment.name,
-            "split": self.description,
+            "split": self._split_description(),
+            unusable.KEY: self.screening.rows,
             "inputs": {name: source.kind for name, source in self.sources.items()},
             "settings": settings,
         }
 
 
-def _leaks(split: Split) -> Iterator[str]:
-    trained = members(split["train"], "wav").unique()
-    for name in sorted(split.keys() - {"train", "dev"}):
-        tested = members(split[name], "wav").drop_duplicates()
-        if len(both := tested[tested.isin(trained)]):
-            yield f"{name}.csv: {len(both)} recordings are in train.csv too, such as {both.iloc[0]}"
+def _refuse(problems: list[str]) -> None:
+    refuse("Nothing was trained. Mend these first", problems)

@@ -1,22 +1,23 @@
-"""An output folder belongs to one set of settings and data, and to one live run at a time."""
+"""An output folder belongs to one fingerprint, and to one live run at a time."""
 
 import json
 import logging
 import shutil
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
-
-from filelock import FileLock, Timeout
 
 from slurpfood.paths import RESULTS
 from slurpfood_prep.errors import InputError, refuse
 from slurpfood_prep.files import UNFINISHED, read_json, write_json
+from slurpfood_prep.locks import Busy, locked
 
 FINGERPRINT = "run.json"
+CODE = "the digest of the code"  # a key of the fingerprint
+MODEL, PREDICTIONS, SAVE = "model", "predictions_{}.csv", "save"
 # What the recipes leave once they have done some work.
-WORK = (RESULTS, "model", "save/*.pt", "predictions_*.csv", "grid.csv")
+WORK = (RESULTS, MODEL, f"{SAVE}/*.pt", PREDICTIONS.format("*"), "grid.csv")
 BOOKKEEPING = ("hyperparams.yaml", "log.txt", "manifests/*.csv")
 LONGEST_VALUE_SHOWN = 80
 
@@ -25,19 +26,15 @@ LONGEST_VALUE_SHOWN = 80
 def claim(output_folder: str | Path, fingerprint: Mapping[str, Any]) -> Iterator[Path]:
     """Hold the folder, unless it has work done with another `fingerprint` or is in use."""
     folder = Path(output_folder).expanduser()
-    folder.mkdir(parents=True, exist_ok=True)
-    lock = FileLock(folder / ".lock")  # the system releases it however its holder dies
-    try:
-        lock.acquire(blocking=False)
-    except Timeout:
-        raise InputError(f"{folder} is in use by another run that is still going") from None
-    try:
+    with ExitStack() as stack:
+        try:
+            stack.enter_context(locked(folder / ".lock", wait=False))
+        except Busy as busy:
+            raise InputError(f"{folder} is in use by another run: {busy}") from None
         _check_owner(folder, json.loads(json.dumps(fingerprint)))
         _remove_drafts(folder)
         write_json({"format": 1, "fingerprint": fingerprint}, folder / FINGERPRINT)
         yield folder
-    finally:
-        lock.release()
 
 
 @contextmanager
@@ -61,14 +58,25 @@ def _check_owner(folder: Path, now: Mapping[str, Any]) -> None:
         )
     elif _found(folder, WORK):
         before = read_json(folder / FINGERPRINT).get("fingerprint", {})
+        if CODE in now and CODE not in before:
+            raise InputError(
+                f"{folder} holds a run of an earlier slurpfood, which this one cannot go on with. "
+                "Its results and its model can still be used. Choose another --output_folder."
+            )
         refuse(
             f"{folder} holds a different run. Choose another --output_folder, or undo these",
             [
-                f"{key} was {_shown(before.get(key))}, and is now {_shown(now.get(key))}"
+                _difference(key, before.get(key), now.get(key))
                 for key in {**before, **now}
                 if before.get(key) != now.get(key)
             ],
         )
+
+
+def _difference(key: str, before: Any, now: Any) -> str:
+    if key == CODE:
+        return "the code has changed: the recipe, a module that the YAML names, or what they import"
+    return f"{key} was {_shown(before)}, and is now {_shown(now)}"
 
 
 def _found(folder: Path, patterns: tuple[str, ...]) -> list[str]:
@@ -81,7 +89,7 @@ def _shown(value: Any) -> str:
 
 def _remove_drafts(folder: Path) -> None:
     """Delete what a killed run was in the middle of writing."""
-    for draft in [*folder.glob(f"{UNFINISHED}*"), *folder.glob(f"save/{UNFINISHED}*")]:
+    for draft in [*folder.glob(f"{UNFINISHED}*"), *folder.glob(f"{SAVE}/{UNFINISHED}*")]:
         if draft.is_dir():
             shutil.rmtree(draft)
         else:
