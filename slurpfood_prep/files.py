@@ -1,7 +1,6 @@
-"""Files and folders that appear whole or not at all."""
+"""Files that appear whole or not at all."""
 
 import json
-import shutil
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -22,21 +21,6 @@ def atomic_file(path: Path) -> Iterator[Path]:
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)
-
-
-@contextmanager
-def atomic_folder(path: Path) -> Iterator[Path]:
-    """Yield an empty draft folder, which replaces `path` if the block succeeds."""
-    draft, replaced = _draft_beside(path), _draft_beside(path)
-    draft.mkdir()
-    try:
-        yield draft
-        if path.exists():
-            path.rename(replaced)
-        draft.rename(path)
-        shutil.rmtree(replaced, ignore_errors=True)
-    finally:
-        shutil.rmtree(draft, ignore_errors=True)
 
 
 def write_text(text: str, path: Path) -> None:
