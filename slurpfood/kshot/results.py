@@ -42,7 +42,8 @@ def write_results(folder: Path, experiment: Experiment, grid: Grid, hits: Hits) 
     for name, rows in grid.subsets._asdict().items():
         corpus[f"{name}_speakers"] = sorted(set(rows["speaker"]))
     about = {"recipe": experiment.recipe, "experiment": experiment.name, "settings": settings}
-    results = {"format": 1, **about, "corpus": corpus, "cells": cells, **provenance()}
+    results = {"format": 1, **about, "corpus": corpus, "cells": cells}
+    results |= {"unusable": grid.unusable, **provenance()}
     write_json(results, folder / RESULTS)
     logger.info("%s\nResults are in %s", table, folder)
 
