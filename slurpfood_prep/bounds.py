@@ -31,6 +31,9 @@ def bound_problems(table: pd.DataFrame, suffix: str) -> Iterator[str]:
             for row, cell in table[name][~is_good & ~_is_blank(table[name])].items():
                 yield f"{table.index.name} {row}: {name} {cell!r} is not {wanted}"
         start, stop = _bounds(table, suffix, unit)
+        if start_name in table:
+            for row in table.index[_is_blank(table[start_name]) & stop.notna()]:
+                yield f"{table.index.name} {row}: {start_name} is empty, though {last_name} is not"
         for row in table.index[stop <= start]:
             yield f"{table.index.name} {row}: {last_name} is not after {start_name}"
 

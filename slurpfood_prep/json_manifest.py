@@ -45,7 +45,7 @@ def _cells(entry: dict[str, Any], audio_columns: tuple[str, ...]) -> dict[str, s
         if isinstance(audio := cells[name], dict):  # {"file": ..., "start": ..., "stop": ...}
             suffix = name.removeprefix("wav")
             bounds = ("start", "end" if "end" in audio else "stop") if len(audio) > 1 else ()
-            cells |= {key + suffix: audio.get(key) for key in bounds}
+            cells |= {key + suffix: ({"start": "0"} | audio).get(key) for key in bounds}
             audio = audio.get("file")
         cells[name] = audio if isinstance(audio, str) else ""
     return {name: _text(value) for name, value in cells.items()}

@@ -252,6 +252,14 @@ def test_every_clip_is_in_the_table_and_special_cases_are_named(run, explain, tm
     assert (run / "explanation_gradients.png").read_bytes().startswith(b"\x89PNG")
 
 
+def test_an_annotated_explanation_is_kept(run, explain):
+    explain(run, "--clips=1")
+    (run / "explanation_gradients.csv").write_text("my notes")
+    explain(run, "--clips=1")
+    assert [path.read_text() for path in run.glob("kept_*/*")] == ["my notes"]
+    assert len(read_table(run / "explanation_gradients.csv"))
+
+
 def test_a_stopped_job_goes_on_and_other_settings_start_afresh(run, explain, monkeypatch):
     explain(run)
     whole, journal = (run / "explanation_gradients.csv").read_bytes(), run / JOURNAL

@@ -261,6 +261,7 @@ def test_pairs_whole_files_and_both_units_survive_in_one_manifest(read, tmp_path
         ("wav,start,stop\na,0.5,1.5\n", "line 2: start '0.5' is not a sample"),
         ("wav,start,end\na,0:01,0:02\n", "line 2: start '0:01' is not a number of seconds"),
         ("wav,start,end\na,-1,2\n", "line 2: start '-1' is not a number of seconds"),
+        ("wav,start,end\na,n/a,2\n", "line 2: start is empty, though end is not"),
         ("wav,start,end\na,3,2\n", "line 2: end is not after start"),
         ("wav,start,duration\na,3,2\n", "start needs stop"),
         ("wav,start,stop,end\na,1,2,3\n", "Keep one of them"),
