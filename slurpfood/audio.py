@@ -13,7 +13,6 @@ from slurpfood_prep.stretches import Stretch
 
 __all__ = [
     "FRAME_SAMPLES",
-    "LOADER_VERSION",
     "MAX_SECONDS",
     "SAMPLE_RATE",
     "as_clip",
@@ -23,7 +22,6 @@ __all__ = [
     "load_audio",
 ]
 
-LOADER_VERSION = 1  # part of every cache key: raise it if a good file's samples change
 SAMPLE_RATE = 16_000
 FRAME_SAMPLES = SAMPLE_RATE // 50
 

@@ -16,7 +16,6 @@ from slurpfood_prep.headers import extent
 from slurpfood_prep.recordings import audio_files
 from slurpfood_prep.stretches import Stretch
 
-VERSION = 1  # part of the cache key: raise it if a view's samples change
 SIMULATED_ROOMS = 200
 SMALLEST_ROOM_METRES = (3, 3, 2.4)
 LARGEST_ROOM_METRES = (10, 8, 4)
@@ -97,7 +96,7 @@ def distant_views(
         raise InputError(f"snr_db must be two numbers, such as [5, 30], not {snr_db!r}") from None
     rooms, noises = _recordings(rooms_folder, are_rooms=True), _recordings(noise_folder)
     digests = [[content_digest(path) for path in paths] for paths in (rooms, noises)]
-    contents = hashlib.sha256(repr([VERSION, digests]).encode()).hexdigest()[:32]
+    contents = hashlib.sha256(repr(digests).encode()).hexdigest()[:32]
     return [Distant(copy, (lowest, highest), rooms, noises, contents) for copy in range(copies)]
 
 

@@ -10,8 +10,9 @@ import numpy as np
 import pandas as pd
 import torch
 
-from slurpfood.audio import LOADER_VERSION, SAMPLE_RATE, load_audio
+from slurpfood.audio import SAMPLE_RATE, load_audio
 from slurpfood.cache import CachedFrontEnd
+from slurpfood.code_digest import code_digest, modules_behind
 from slurpfood.console import progress_bar
 from slurpfood.explain import attribution
 from slurpfood.explain.alignment import Aligner
@@ -57,7 +58,8 @@ class Explainer:
         method = self._method_for(model, run)
         model.requires_grad_(False)
         checksums, settings = content_digest(run / "model" / INDEX), self.settings
-        recipe = checksums, method, settings.most_steps, settings.aligner_source, LOADER_VERSION
+        code = code_digest(modules_behind(self, model))
+        recipe = checksums, method, settings.most_steps, settings.aligner_source, code
         examples = [_recordings(row) for row in clips.to_dict("records")]
         keys = [digest(recipe, [one.content for one in example]) for example in examples]
 
