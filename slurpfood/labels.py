@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from slurpfood_prep.errors import InputError
-from slurpfood_prep.manifest import AUDIO_COLUMNS, SECOND
+from slurpfood_prep.manifest import AUDIO_COLUMNS, SECOND, check_spelling
 
 MOST_ANSWERS = 10_000  # every row of a test set gets a score for each
 
@@ -50,6 +50,7 @@ class Labels:
             raise InputError(f"The target {target} names a column twice")
         for name, table in split.items():
             _check_columns(columns, table, f"{name}.csv")
+        check_spelling({f"{name}.csv": table for name, table in split.items()}, columns)
         classes = [split["train"][column].unique().tolist() for column in columns]
         if (count := math.prod(map(len, classes))) > MOST_ANSWERS:
             raise InputError(

@@ -23,7 +23,10 @@ MARGIN_WINDOWS = 2
 # A stretch above the offset is speech if it reaches the onset. Both are shares of the clip's top
 # probability, which is low for a whisper, and both are far below the usual half: doubt keeps sound.
 ONSET, OFFSET = 0.25, 0.15
-LEAST_PROBABILITY = 0.15  # with nothing above this, the whole clip is kept
+LEAST_TOP = 0.4  # or the detector's faint answer to silence would pass them
+# Under this top probability the detector is unsure of the clip, and all that is audible stays.
+SURE = 0.7
+AUDIBLE_DB = 35  # below the loudest window
 
 
 @dataclass(frozen=True)
@@ -51,7 +54,7 @@ class SpeechOnly:
 
 
 def speech_mask(clip: np.ndarray) -> np.ndarray:
-    """Which samples may be speech. Where none seem to be, all are kept.
+    """Which samples may be speech. There are always some.
 
     >>> bool(speech_mask(np.zeros(16_000)).all())
     True
@@ -67,7 +70,10 @@ def _find_speech(clip: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     probabilities = (_probabilities(padded) + _probabilities(padded[::-1])[::-1]) / 2
     in_clip = np.pad(np.ones(len(clip), bool), leads).reshape(-1, WINDOW_SAMPLES).any(axis=1)
     top = probabilities[in_clip].max()
-    speech = _stretches(probabilities / top, in_clip) if top > LEAST_PROBABILITY else in_clip
+    speech = _stretches(probabilities / max(top, LEAST_TOP), in_clip)
+    if top < SURE:
+        power = padded.reshape(-1, WINDOW_SAMPLES).var(axis=1)
+        speech |= in_clip & (power >= power.max() * 10 ** (-AUDIBLE_DB / 10))
     with_margins = np.convolve(speech, np.ones(2 * MARGIN_WINDOWS + 1), "same") > 0
     return padded, with_margins.repeat(WINDOW_SAMPLES)
 

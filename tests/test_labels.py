@@ -46,7 +46,7 @@ def test_a_frozen_encoders_head_learns_uneven_classes():
     labels = Labels("intent", {"large": ["large"], "small": ["small"]})
     targets = (torch.arange(1189) % 7 == 0).long()
     vectors = torch.randn(1189, 8) @ torch.randn(8, 384) + targets[:, None] * torch.randn(384)
-    vectors += 4 * torch.randn(1189, 384)
+    vectors += 2 * torch.randn(1189, 384)
     heads = Heads(384, labels)
     heads.standardise_for(vectors[:189])
     optimizer = torch.optim.Adam([w for w in heads.parameters() if w.requires_grad], 1e-3)

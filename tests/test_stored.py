@@ -9,10 +9,13 @@ format adds a folder.
 import json
 from pathlib import Path
 
+import numpy as np
 import pytest
 
+from slurpfood.audio import SAMPLE_RATE, load_audio
 from slurpfood.inference import Recogniser
 from slurpfood.report.runs import read_runs
+from slurpfood.speech import SpeechOnly
 from slurpfood_prep.split_folder import read_described_split
 
 STORED = Path(__file__).parent / "stored"
@@ -20,11 +23,22 @@ ANSWERS = sorted(STORED.glob("*/*.jsonl"))
 
 
 @pytest.mark.parametrize("answers", ANSWERS, ids=lambda path: f"{path.parent.name}-{path.stem}")
-def test_a_stored_model_answers_as_it_did(answers):
+def test_a_stored_model_answers_as_it_did_to_the_same_samples(answers, monkeypatch):
     recogniser = Recogniser(answers.with_suffix(""))
+    kind = json.loads((answers.with_suffix("") / "model.json").read_text())["kind"]
     for then in map(json.loads, answers.read_text().splitlines()):
+        heard = np.load(answers.with_name("heard.npz"))[f"{kind} {then['file']}"]
+        monkeypatch.setattr(SpeechOnly, "__call__", lambda *_, heard=heard: heard)
         now = recogniser.recognise(STORED / then["file"])
         assert now == (then["intent"], pytest.approx(then["confidence"], rel=8e-4))
+
+
+@pytest.mark.parametrize("name", ["headset.ogg", "distant.ogg"])
+@pytest.mark.parametrize("kind", ["trained", "enrolled"])
+def test_a_stored_model_hears_about_as_much_as_it_did(kind, name):
+    then = np.load(STORED / "format_1/heard.npz")[f"{kind} {name}"]
+    now = SpeechOnly(full_margins=kind == "enrolled")(load_audio(STORED / name))
+    assert len(now) == pytest.approx(len(then), abs=0.25 * SAMPLE_RATE)
 
 
 def test_stored_runs_give_their_scores():

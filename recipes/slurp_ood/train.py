@@ -29,7 +29,7 @@ from slurpfood.training.run import Run
 from slurpfood.training.selection import hold_out
 from slurpfood_prep import coffee
 from slurpfood_prep.errors import InputError
-from slurpfood_prep.prepare import build_split
+from slurpfood_prep.prepare import SPLITS, build_split
 from slurpfood_prep.split_folder import read_described_split
 from slurpfood_prep.splits import Split
 
@@ -58,6 +58,8 @@ class IntentBrain(ResumableBrain):
 def check(hparams: dict[str, Any]) -> None:
     checks.one_of(
         hparams,
+        split=[*SPLITS, *coffee.SPLITS],
+        lists=["published", "generated"],
         loss=["nll", "topk"],
         pooling=["mean", "segmented"],
         lr_schedule=["constant", "triangle"],
@@ -76,7 +78,8 @@ def check(hparams: dict[str, Any]) -> None:
 def dataio_prep(hparams: dict[str, Any]) -> tuple[Split, dict[str, Any]]:
     """The manifests, and what kind of split they are."""
     if hparams["manifests"]:
-        return read_described_split(Path(hparams["manifests"]).expanduser())
+        folder = Path(hparams["manifests"]).expanduser()
+        return read_described_split(folder, hparams["data_folder"])
     if hparams["split"] in coffee.SPLITS:
         folders = hparams["data_folder"], hparams["cache_folder"]
         return coffee.build_coffee_split(hparams["split"], *folders, hparams["split_seed"])
