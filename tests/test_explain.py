@@ -11,18 +11,19 @@ import torch
 from captum.attr import IntegratedGradients
 from typer.testing import CliRunner
 
-from slurpfood.audio import SAMPLE_RATE
+from slurpfood.audio import SAMPLE_RATE, as_clip, decode
 from slurpfood.cli import app
 from slurpfood.encoders.base import Backbone
 from slurpfood.encoders.wav2vec2 import Wav2Vec2Backbone
 from slurpfood.experiment import launch
 from slurpfood.explain import alignment, attribution, integration
-from slurpfood.explain.run import JOURNAL
+from slurpfood.explain.run import JOURNAL, as_heard
 from slurpfood.explain.words import Span, windows
 from slurpfood.labels import Labels
 from slurpfood.model import IntentModel
 from slurpfood.paths import shipped
 from slurpfood.pooling import Pooling
+from slurpfood.speech import SpeechOnly
 from slurpfood_prep.errors import InputError
 from slurpfood_prep.manifest import write_manifest
 from slurpfood_prep.tables import read_table
@@ -190,6 +191,14 @@ def test_memory_is_flat_from_20_to_200_steps(transformer, monkeypatch):
     )
     assert sum(sizes) == 2 + 20 + 2 + 200
     assert 1e6 < many < 1.05 * few
+
+
+def test_the_clip_that_is_explained_is_the_one_that_the_model_hears(transformer):
+    speech = decode(shipped("corpora/quickstart/slurp_real/audio-1-headset.opus"))
+    samples = as_clip(np.concatenate([np.full(3 * SAMPLE_RATE, 0.01), speech]))
+    clip, _ = as_heard(transformer(), samples, [Span("x", 3, 4)])
+    assert len(clip) < len(samples)
+    assert np.array_equal(clip, SpeechOnly()(samples))
 
 
 @pytest.fixture(scope="module")

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 import torch
 
-from slurpfood.audio import SAMPLE_RATE, load_audio
+from slurpfood.audio import SAMPLE_RATE, at_fixed_level, load_audio
 from slurpfood.cache import CachedFrontEnd
 from slurpfood.code_digest import code_digest, modules_behind
 from slurpfood.console import progress_bar
@@ -137,7 +137,8 @@ def as_heard(
     places = np.array([(span.start, span.end) for span in spans]) * SAMPLE_RATE
     times = np.interp(places, np.arange(len(seconds_kept)), seconds_kept).tolist()
     moved = [s._replace(start=start, end=end) for s, (start, end) in zip(spans, times, strict=True)]
-    return torch.from_numpy(samples[kept]).to(model.backbone.device), moved
+    clip = at_fixed_level(samples[kept]) if model.speech_only else samples
+    return torch.from_numpy(clip).to(model.backbone.device), moved
 
 
 def _recordings(row: dict[Any, Any]) -> list[Recording]:
