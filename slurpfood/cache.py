@@ -72,10 +72,10 @@ class CachedFrontEnd:
         found = {path: self.store.read(self._key(path)) for path in paths}
         missing = [path for path, features in found.items() if features is None]
         for chunk in _chunks(missing):
-            for path, key, features in self._compute({path: self._viewed(path) for path in chunk}):
-                found[path] = features
+            for path, key, computed in self._compute({path: self._viewed(path) for path in chunk}):
+                found[path] = computed
                 with suppress(InputError):  # a read-only cache with a damaged entry still serves
-                    self.store.write(key, features)
+                    self.store.write(key, computed)
         return [features for path in paths if (features := found[path]) is not None]
 
     def fill(self, paths: Iterable[AudioPath]) -> None:
@@ -163,18 +163,19 @@ def _attributes(backbone: Backbone) -> list[tuple[str, object]]:
     """The numbers and words in a user's backbone, whose `settings` may leave some out."""
     if type(backbone).__module__.partition(".")[0] in OUR_PACKAGES:
         return []
+    torchs_own = vars(torch.nn.Module())
     return [
         (name, value)
         for module in backbone.modules()
         for name, value in vars(module).items()
-        if name != "training" and _is_plain(value)
+        if name not in torchs_own and _is_plain(value)
     ]
 
 
 def _is_plain(value: object) -> bool:
-    if isinstance(value, list | tuple):
-        return all(map(_is_plain, value))
-    return isinstance(value, str | int | float)
+    if isinstance(value, list | tuple | dict):
+        return all(map(_is_plain, value.items() if isinstance(value, dict) else value))
+    return value is None or isinstance(value, str | int | float)
 
 
 def _digest(*values: object) -> str:

@@ -84,7 +84,8 @@ def modules_behind(*things: object) -> set[Module]:
     What they hold of other installed packages, such as a tokenizer, is passed over.
     """
     followed = OUR_PACKAGES | {_top(name) for thing in things for name in _defined_in(thing)}
-    modules, seen, waiting = set[Module](), {}, list(things)
+    given, seen = set(map(id, things)), {}
+    modules, waiting = set[Module](), list(things)
     while waiting:
         thing = waiting.pop()
         if id(thing) in seen or isinstance(thing, str | int | float):
@@ -95,9 +96,10 @@ def modules_behind(*things: object) -> set[Module]:
         elif isinstance(thing, functools.partial):
             waiting += [thing.func, thing.args, thing.keywords]
         found = [module for name in _defined_in(thing) for module in loaded_module(name)]
-        if own := [module for module in found if _counts(module, followed)]:
-            modules.update(own)
-            waiting += [] if inspect.isclass(thing) else getattr(thing, "__dict__", {}).values()
+        own = [module for module in found if _counts(module, followed)]
+        modules.update(own)
+        if (own or id(thing) in given) and not inspect.isclass(thing):
+            waiting += getattr(thing, "__dict__", {}).values()
     return modules
 
 
@@ -128,8 +130,8 @@ def _places_of(top: str) -> list[Path]:
     """The folders in which Python would find a top-level module or package."""
     with suppress(ImportError, ValueError):
         if spec := importlib.util.find_spec(top):
-            paths = spec.submodule_search_locations or [spec.origin]
-            return [Path(path).parent for path in paths if path]
+            paths = spec.submodule_search_locations or filter(None, [spec.origin])
+            return [Path(path).parent for path in paths]
     return []
 
 

@@ -44,14 +44,14 @@ def list_grabo(folder: str | Path, intents: int | str = "all") -> pd.DataFrame:
     """`read_grabo` with every row, and a `problem` column that says why one cannot be used."""
     root = corpus_root(folder, "speakers/pp*/spchdatadir", f"Grabo ({PUBLISHER})") / "speakers"
     voices = sorted(root.glob("pp*/spchdatadir"), key=lambda voice: (len(str(voice)), voice))
-    records = []
+    records: list[tuple[object, ...]] = []
     for voice in voices:
         for path, frame in _takes(voice):
+            take = path.relative_to(root), voice.parent.name
             try:
-                meaning = *_read_frame(frame), ""
+                records.append((*take, *_read_frame(frame), ""))
             except InputError as error:
-                meaning = None, None, str(error)
-            records.append((path.relative_to(root), voice.parent.name, *meaning))
+                records.append((*take, None, None, str(error)))
     rows = pd.DataFrame(records, columns=["place", "speaker", "action", "command", PROBLEM])
     refuse_if_broken(rows)
     # A folder holds the takes of one command, so they tell which task an unread frame is in.

@@ -216,6 +216,9 @@ def test_a_grid_on_fsc_goes_on_past_unusable_rows(run, tmp_path):
     assert hits_and_rows(tmp_path / "run") == [3, 10]
     assert len(read_fsc(root)) == 512
 
+    (tmp_path / "run/save/draws.json").write_bytes(bytes(100))
+    assert run(tmp_path / "first.yaml", data_folder=root, **grid) == results
+
 
 def test_a_grid_on_grabo_goes_on_past_a_lost_frame_or_recording(run, tmp_path):
     speakers = tmp_path / "grabo/speakers"

@@ -12,7 +12,9 @@ from slurpfood.console import progress_bar
 from slurpfood.kshot.classifier import Classifier
 from slurpfood.kshot.draws import Draw, Subsets, recordings_of, why_empty
 from slurpfood.training import processes
+from slurpfood_prep.errors import InputError
 from slurpfood_prep.files import read_json, write_json
+from slurpfood_prep.own_files import OwnFiles
 from slurpfood_prep.tables import write_table
 from slurpfood_prep.unusable import WRONG, Unusable, log_unusable, without
 
@@ -81,10 +83,15 @@ class Grid:
             else:
                 rows.append((*cell, repeat, None, reason or "not run yet"))
         table = pd.DataFrame(rows, columns=[*Draw._fields, "accuracy", "reason"])
-        write_table(table, folder / "grid.csv")
+        with OwnFiles(folder, "grid").rewritten() as draft:
+            write_table(table, draft / "grid.csv")
         write_json({"format": 1, "draws": list(hits.items())}, folder / PROGRESS)
 
 
 def _read_progress(path: Path) -> Hits:
-    records = read_json(path)["draws"] if path.exists() else []
+    try:
+        records = read_json(path)["draws"] if path.exists() else []
+    except InputError:
+        logger.warning("%s is damaged, so every draw is done again", path)
+        return {}
     return {Draw(*draw): counts for draw, counts in records}

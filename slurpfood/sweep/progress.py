@@ -37,6 +37,8 @@ def finish(sweep: Sweep, on_slurm: bool, at_once: int) -> None:
     missing = [run for run in undone if run not in queued]
     if queued and not on_slurm:
         raise InputError(f"{len(queued)} runs are in Slurm's queue. Add --slurm to wait for them.")
+    if on_slurm:
+        slurm.executor_for(sweep)  # refuses wrong settings before anything is fetched
     local.check_each(missing, at_once)
     logger.info("%d runs, of which %d to do", len(sweep.runs), len(undone))
     unfinished = [run for run in missing if not run.is_done]

@@ -16,7 +16,7 @@ from slurpfood_prep.files import read_json, write_json
 
 logger = logging.getLogger(__name__)
 
-SHAPING_VIEWS = re.compile("augment.*|snr_db|trim_silence|split_seed|max_pairs")
+SHAPING_VIEWS = re.compile("augment.*|snr_db|speech_only|split_seed|max_pairs")
 
 
 def check_sweep_space(folder: Path, runs: list[PlannedRun], at_once: int) -> None:
@@ -59,7 +59,8 @@ def _measure(group: list[PlannedRun], path: Path, first: PlannedRun) -> None:
     with plain_errors():
         hparams, dataio_prep = first.experiment.load(), first.recipe_script()["dataio_prep"]
         backbone = hparams["backbone"]
-        front_ends, wanted = {}, defaultdict(set)
+        front_ends: dict[str, Any] = {}  # by identity, so that runs' shared entries count once
+        wanted = defaultdict(set)
         for run in {_data_of(run): run for run in group}.values():
             own = hparams | run.experiment.settings
             split, _ = dataio_prep(own)

@@ -18,6 +18,7 @@ from slurpfood.training.progress import Progress
 from slurpfood.training.provenance import provenance
 from slurpfood.training.run_folder import MODEL, PREDICTIONS
 from slurpfood_prep import unusable
+from slurpfood_prep.errors import InputError
 from slurpfood_prep.files import atomic_file, read_json, write_json
 from slurpfood_prep.own_files import OwnFiles
 from slurpfood_prep.splits import Split
@@ -80,7 +81,11 @@ def write_results(
 
 
 def earlier_results(folder: Path) -> dict[str, Any] | None:
-    return read_json(folder / RESULTS) if (folder / RESULTS).is_file() else None
+    """The folder's results, unless they are missing or damaged."""
+    try:
+        return read_json(folder / RESULTS)
+    except InputError:
+        return None
 
 
 def is_finished(folder: Path, epochs: int) -> bool:
