@@ -42,7 +42,9 @@ def finish(sweep: Sweep, on_slurm: bool, at_once: int) -> None:
     local.check_each(missing, at_once)
     logger.info("%d runs, of which %d to do", len(sweep.runs), len(undone))
     unfinished = [run for run in missing if not run.is_done]
-    check_sweep_space(sweep.folder, unfinished, len(unfinished) if on_slurm else at_once)
+    # How many jobs Slurm will start together is unknown, but each checks again when it starts.
+    together = sweep.slurm.get("array_parallelism", 1) if on_slurm else at_once
+    check_sweep_space(sweep.folder, unfinished, together)
     for run in missing:
         if run.is_done:  # its inputs were touched, so it is not done until the recipe says so
             run.note(finished_as=None)

@@ -3,6 +3,7 @@
 import logging
 import re
 from collections import Counter, defaultdict
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -12,6 +13,7 @@ from slurpfood.console import plain_errors
 from slurpfood.disk import check_space
 from slurpfood.sweep import local
 from slurpfood.sweep.run import MOST_CHECKPOINT_BYTES_KEPT, PlannedRun
+from slurpfood_prep.errors import InputError
 from slurpfood_prep.files import read_json, write_json
 
 logger = logging.getLogger(__name__)
@@ -20,7 +22,7 @@ SHAPING_VIEWS = re.compile("augment.*|snr_db|speech_only|split_seed|max_pairs")
 
 
 def check_sweep_space(folder: Path, runs: list[PlannedRun], at_once: int) -> None:
-    """Runs whose model or data cannot be loaded are not counted. Each will say why in its turn."""
+    """A model or data that cannot be loaded is not counted. Its runs will say why in their turn."""
     by_backbone = defaultdict(list)
     for run in runs:
         if run.keeps_a_model:
@@ -61,12 +63,13 @@ def _measure(group: list[PlannedRun], path: Path, first: PlannedRun) -> None:
         backbone = hparams["backbone"]
         front_ends: dict[str, Any] = {}  # by identity, so that runs' shared entries count once
         wanted = defaultdict(set)
-        for run in {_data_of(run): run for run in group}.values():
-            own = hparams | run.experiment.settings
-            split, _ = dataio_prep(own)
-            sources = own["sources"](split, backbone, own)
-            for front_end, keys in space.keys_by_front_end(split, sources).items():
-                wanted[front_ends.setdefault(front_end.identity, front_end)].update(keys)
+        with suppress(InputError):  # the weights' sizes still hold
+            for run in {_data_of(run): run for run in group}.values():
+                own = hparams | run.experiment.settings
+                split, _ = dataio_prep(own)
+                sources = own["sources"](split, backbone, own)
+                for front_end, keys in space.keys_by_front_end(split, sources).items():
+                    wanted[front_ends.setdefault(front_end.identity, front_end)].update(keys)
         sizes = {
             "caches": {str(cache): size for cache, size in space.cache_growth(wanted).items()},
             "model": space.model_bytes(backbone),
