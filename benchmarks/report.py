@@ -31,7 +31,7 @@ SPLITS = {
     "da_non_cg": (None, 36_064, {"test": 3500}, 0.89),
     "da_cg": ("da_non_cg", 36_064, {"test": 3500}, 0.83),
     "mic": (None, 24_209, {"test_headset": 5552, "test_other": 5552}, 0.8),
-    "original": (None, 50_628, {"test": 13_078}, 0.86),
+    "original": (None, 50_627, {"test": 13_078}, 0.86),
 }
 
 

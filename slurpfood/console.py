@@ -1,5 +1,6 @@
 """What users see in the terminal: our progress and errors, and nothing from libraries."""
 
+import io
 import logging
 import os
 import sys
@@ -20,6 +21,8 @@ _hides_bars = ContextVar("hides_bars", default=False)
 def plain_errors() -> Iterator[None]:
     """Run a command so that ordinary mistakes end in one message and no traceback."""
     _quieten_libraries()
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a file's name need not be UTF-8
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         yield
     except InputError as error:

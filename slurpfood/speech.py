@@ -68,7 +68,7 @@ def _find_speech(clip: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     padded = np.pad(clip, leads).astype(np.float32)
     # The detector is late to start and late to stop, so it also hears the clip backwards.
     probabilities = (_probabilities(padded) + _probabilities(padded[::-1])[::-1]) / 2
-    in_clip = np.pad(np.ones(len(clip), bool), leads).reshape(-1, WINDOW_SAMPLES).any(axis=1)
+    in_clip = np.pad(np.ones(len(clip), bool), leads)[::WINDOW_SAMPLES]
     top = probabilities[in_clip].max()
     speech = _stretches(probabilities / max(top, LEAST_TOP), in_clip)
     if top < SURE:

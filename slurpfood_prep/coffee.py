@@ -53,7 +53,7 @@ def build_coffee_split(
     folder = Path(data_folder).expanduser().absolute()
     fetch_coffee(folder)
     orders = read_coffee(folder)
-    about = {"name": split, "control": None, "published": False, "atoms": ATOMS}
+    about: dict[str, Any] = {"name": split, "control": None, "published": False, "atoms": ATOMS}
     if split == "coffee":
         tables = _in_name_order(orders)
         copies = Path(cache_folder).expanduser().absolute() / "coffee_in_kitchen"
