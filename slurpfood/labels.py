@@ -1,7 +1,7 @@
 """What a model can answer, and the classes of each of its heads."""
 
 import math
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import product
 from typing import Self
@@ -51,21 +51,24 @@ class Labels:
         for name, table in split.items():
             _check_columns(columns, table, f"{name}.csv")
         check_spelling({f"{name}.csv": table for name, table in split.items()}, columns)
-        classes = [split["train"][column].unique().tolist() for column in columns]
-        if (count := math.prod(map(len, classes))) > MOST_ANSWERS:
+        classes = [set(split["train"][column]) for column in columns]
+        if allowed is not None:
+            combinations = [parts for name in allowed for parts in _readings(str(name), classes)]
+        elif (count := math.prod(map(len, classes))) <= MOST_ANSWERS:
+            combinations = list(product(*classes))
+        else:
+            advice = " List those that can occur under `answers`." * (len(columns) > 1)
             raise InputError(
                 f"train.csv gives {count:,} possible answers for {target}, "
-                f"and a model takes {MOST_ANSWERS:,} at most"
+                f"and a model takes {MOST_ANSWERS:,} at most.{advice}"
             )
-        answers = {"_".join(parts): list(parts) for parts in product(*classes)}
-        if len(answers) < count:
+        answers = {"_".join(parts): list(parts) for parts in combinations}
+        if len(answers) < len(set(combinations)):
             raise InputError(f"Two combinations of {target} have the same name once joined by '_'")
-        if count < 2:
+        if len(answers) < 2 and allowed is not None:
+            raise InputError(f"answers must list two or more values of {target}, joined by '_'")
+        if len(answers) < 2:
             raise InputError(f"train.csv has only one {target}, so there is nothing to tell apart")
-        if allowed is not None:
-            answers = {name: answers[name] for name in answers.keys() & set(map(str, allowed))}
-            if len(answers) < 2:
-                raise InputError(f"answers must list two or more values of {target}, joined by '_'")
         return cls(target, dict(sorted(answers.items())))
 
     @property
@@ -101,6 +104,16 @@ class Labels:
             labels = pd.Series(self.of_rows(table), index=table.index)
             for label, rows in table[is_trained & ~labels.isin(self.names)].groupby(labels):
                 yield f"{name}.csv: {label!r} is not among the answers {_such_as(rows)}"
+
+
+def _readings(name: str, classes: Sequence[set[str]]) -> Iterator[tuple[str, ...]]:
+    """The ways to read a name as one class of each head. A class may hold a `_` of its own."""
+    first, *others = classes
+    if not others and name in first:
+        yield (name,)
+    for place, character in enumerate(name if others else ""):
+        if character == "_" and name[:place] in first:
+            yield from ((name[:place], *rest) for rest in _readings(name[place + 1 :], others))
 
 
 def _such_as(rows: pd.DataFrame) -> str:

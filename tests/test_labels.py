@@ -34,6 +34,12 @@ def test_the_answers_can_be_listed_and_a_row_outside_them_is_named():
     ]
 
 
+def test_listed_answers_may_hold_underscores_and_be_few_of_very_many():
+    split = {"train": table(*(f"iot_{n} hue_{n}" for n in range(101)))}
+    labels = Labels.of_split("scenario+action", split, ["iot_1_hue_2", "iot_3_hue_3"])
+    assert list(labels.answers.values()) == [["iot_1", "hue_2"], ["iot_3", "hue_3"]]
+
+
 def test_too_many_answers_are_refused_and_a_stored_model_with_them_stays_small():
     with pytest.raises(InputError, match="10,201 possible answers"):
         Labels.of_split("scenario+action", {"train": table(*(f"{n} {n}" for n in range(101)))})

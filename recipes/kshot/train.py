@@ -7,7 +7,6 @@ The experiment is that of "On Spoken Language Understanding Systems for Low Reso
 """
 
 import sys
-from pathlib import Path
 from typing import Any
 
 from slurpfood import checks
@@ -20,7 +19,7 @@ from slurpfood.kshot.published import LISTERS, published_subsets
 from slurpfood.kshot.results import write_results
 from slurpfood.training import processes
 from slurpfood.training.fingerprint import deciding_settings, table_digest
-from slurpfood.training.run_folder import claim, logged
+from slurpfood.training.run_folder import claim, logged, run_folder
 from slurpfood.training.run_options import check_grid_options
 from slurpfood_prep.errors import InputError
 
@@ -36,9 +35,12 @@ def check(hparams: dict[str, Any]) -> None:
     counts(hparams, "shots")
 
 
-def plan(hparams: dict[str, Any]) -> Grid:
-    """Check the corpus, and lay out the grid."""
+def plan(hparams: dict[str, Any], debug: bool = False) -> Grid:
+    """Check the corpus, and lay out the grid: with `debug`, one draw of its smallest cell."""
     speakers, shots = counts(hparams, "speakers"), counts(hparams, "shots")
+    repeats = hparams["repeats"]
+    if debug:
+        speakers, shots, repeats = [min(speakers)], [min(shots)], 1
     corpus, folder, intents = hparams["corpus"], hparams["data_folder"], hparams["intents"]
     held_out = names(hparams["test_speakers"]), names(hparams["dev_speakers"])
     if corpus in LISTERS:
@@ -46,7 +48,7 @@ def plan(hparams: dict[str, Any]) -> Grid:
     else:
         subsets, unusable = split_speakers(read_corpus(folder, corpus, intents), *held_out), []
         check_subsets(subsets)
-    return Grid(subsets, speakers, shots, hparams["repeats"], hparams["seed"], unusable)
+    return Grid(subsets, speakers, shots, repeats, hparams["seed"], unusable)
 
 
 def listed(value: Any) -> list[Any]:
@@ -80,13 +82,13 @@ def fingerprint(experiment: Experiment, subsets: Subsets, front_end: str) -> dic
 def main() -> None:
     experiment = Experiment.from_arguments(sys.argv[1:])
     check(experiment.settings)
-    grid = plan(experiment.settings)
+    grid = plan(experiment.settings, experiment.run_options.get("debug", False))
     with processes.started(experiment.run_options) as run_opts:
         hparams = experiment.load()
         if hparams["fetch_only"]:
             return
         check_grid_options(experiment.run_options, trains=not hparams["backbone"].is_frozen)
-        backbone, folder = hparams["backbone"], Path(str(hparams["output_folder"])).expanduser()
+        backbone, folder = hparams["backbone"], run_folder(hparams, run_opts)
         classifier = hparams["classifier"](
             backbone=backbone, cache_folder=hparams["cache_folder"], run_options=run_opts
         )

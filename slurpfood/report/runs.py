@@ -14,14 +14,13 @@ import pandas as pd
 
 from slurpfood.paths import RESULTS
 from slurpfood.sweep import ticket
-from slurpfood.training.run_folder import FINGERPRINT
+from slurpfood.training.run_folder import DEBUG_FOLDER, FINGERPRINT
 from slurpfood_prep.errors import InputError
 from slurpfood_prep.files import read_json, read_stored, require_folder
 from slurpfood_prep.manifest import AUDIO_COLUMNS, SECOND, read_manifest
 from slurpfood_prep.tables import numbers, read_table
 
 FORMAT = 1
-DEBUG_FOLDER = "debug"  # where --debug writes, inside the run's own
 TARGETS = ("scenario", "intent", "action", "object", "location")  # the usual one first
 DRAW_COLUMNS = ["speakers", "shots", "repeat", "correct", "n"]
 DIGEST = "the digest of "  # begins a key of the fingerprint

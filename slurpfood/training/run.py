@@ -5,7 +5,6 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import chain
-from pathlib import Path
 from typing import Any
 
 from slurpfood.disk import check_space
@@ -17,7 +16,7 @@ from slurpfood.training.brain import ResumableBrain
 from slurpfood.training.checkpoints import Checkpoints
 from slurpfood.training.examples import PooledExamples, examples_of
 from slurpfood.training.fingerprint import fingerprint
-from slurpfood.training.run_folder import MODEL, SAVE, claim, logged
+from slurpfood.training.run_folder import MODEL, SAVE, claim, logged, run_folder
 from slurpfood.training.screening import Screening
 from slurpfood_prep import unusable
 from slurpfood_prep.errors import InputError, refuse
@@ -42,13 +41,11 @@ class Run:
     model: IntentModel
 
     def __post_init__(self) -> None:
-        self.folder = Path(self.hparams["output_folder"]).expanduser()
+        self.folder = run_folder(self.hparams, self.run_opts)
         self.screening = Screening(self.split, self.description, not self.hparams["manifests"])
         self.wrong_labels = list(self.model.label_space.problems(self.split))
         if self.run_opts.get("debug"):
             self.split = {name: rows[:ROWS_WHEN_DEBUGGING] for name, rows in self.split.items()}
-            if not self.run_opts.get("debug_persistently"):
-                self.folder /= "debug"
         self.checkpoints = Checkpoints(self.folder / SAVE)
         if self.hparams["name_prior"] and not hasattr(self.model.backbone, "read"):
             raise InputError("name_prior needs an encoder that reads text: --encoder=meaning")

@@ -14,12 +14,20 @@ from slurpfood_prep.files import UNFINISHED, read_json, write_json
 from slurpfood_prep.locks import Busy, locked
 
 FINGERPRINT = "run.json"
+DEBUG_FOLDER = "debug"
 CODE = "the digest of the code"  # a key of the fingerprint
 MODEL, PREDICTIONS, SAVE = "model", "predictions_{}.csv", "save"
 # What the recipes leave once they have done some work.
 WORK = (RESULTS, MODEL, f"{SAVE}/*.pt", PREDICTIONS.format("*"), "grid.csv")
 BOOKKEEPING = ("hyperparams.yaml", "log.txt", "manifests/*.csv")
 LONGEST_VALUE_SHOWN = 80
+
+
+def run_folder(hparams: Mapping[str, Any], run_opts: Mapping[str, Any]) -> Path:
+    """Where a run writes. A trial with --debug keeps out of the true run's way."""
+    folder = Path(str(hparams["output_folder"])).expanduser()
+    is_trial = run_opts.get("debug") and not run_opts.get("debug_persistently")
+    return folder / DEBUG_FOLDER if is_trial else folder
 
 
 @contextmanager

@@ -16,15 +16,16 @@ from slurpfood_prep.errors import InputError, refuse
 DEFAULTS = RunOptions().as_dict()
 # What takes effect in any run,
 FOR_ANY_RUN = {"device", "distributed_backend", "distributed_launch", "noprogressbar"}
+FOR_ANY_RUN |= {"debug", "debug_persistently"}
 # in one that trains weights,
 FOR_TRAINING = FOR_ANY_RUN | {
     *("precision", "max_grad_norm", "skip_nonfinite_grads"),
     *("grad_accumulation_factor", "optimizer_step_limit"),
-    *("debug", "debug_batches", "debug_epochs"),
+    *("debug_batches", "debug_epochs"),
 }
 # and in a `ResumableBrain`.
 SUPPORTED = FOR_TRAINING | {
-    *("test_only", "eval_precision", "find_unused_parameters", "debug_persistently"),
+    *("test_only", "eval_precision", "find_unused_parameters"),
     *("ckpt_interval_minutes", "ckpt_interval_steps"),
     *("profile_training", "profile_warmup", "profile_steps"),
     *(key for key in DEFAULTS if key.startswith("compile")),
