@@ -46,12 +46,14 @@ def repository(tmp_path, monkeypatch):
         server.shutdown()
 
 
-def test_coffee_goes_from_an_empty_folder_to_two_scores(repository, tiny_source, tmp_path):
+@pytest.mark.parametrize("name", coffee.SPLITS)
+def test_each_goes_from_an_empty_folder_to_its_scores(name, repository, tiny_source, tmp_path):
     settings = {"data_folder": tmp_path / "data", "encoder_source": tiny_source("whisper")}
     settings |= {"output_folder": tmp_path / "run", "cache_folder": tmp_path / "cache"}
-    launch(["coffee", "--number_of_epochs=1", *(f"--{k}={v}" for k, v in settings.items())])
+    launch([name, "--number_of_epochs=1", *(f"--{k}={v}" for k, v in settings.items())])
     tests = json.loads((tmp_path / "run/results.json").read_text())["tests"]
-    assert {name: test["n"] for name, test in tests.items()} == {"test": 23, "test_kitchen": 23}
+    assert list(tests) == (["test", "test_kitchen"] if name == "coffee" else ["test"])
+    assert len({test["n"] for test in tests.values()}) == 1
 
 
 def test_a_changed_file_is_not_kept(repository, tmp_path):

@@ -99,6 +99,7 @@ def test_the_deciding_word_ranks_first_and_the_others_get_nothing(listener, meth
 def test_scores_sum_to_the_change_in_log_odds(transformer, frozen_layers):
     model, (clips, spans) = transformer(frozen_layers), speech(1)
     found = attribution.gradients(model, clips, spans, most_steps=72)
+    model.speech_only = False  # the finder would bring the faint noise up to the level of speech
     ends = model.log_probabilities([clips[0], attribution.faint_noise(clips[0])])
     spoken, baseline = attribution.log_odds(ends, found.answer).tolist()
     error = abs(sum(found.scores) / (spoken - baseline) - 1)

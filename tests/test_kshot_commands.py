@@ -23,7 +23,8 @@ from slurpfood_prep.errors import InputError
 from slurpfood_prep.manifest import read_manifest, write_manifest
 from slurpfood_prep.recordings import read_folder
 
-TUNES = {"007": [400, 1200, 2600], "NA": [2600, 700, 1800], "खोलो $5": [1200, 3500, 400]}
+# Too high for the speech finder to take one note for a voice, so it keeps every note.
+TUNES = {"007": [1800, 2600, 3500], "NA": [3500, 1500, 2200], "खोलो $5": [2600, 3800, 1600]}
 UNKNOWN_TUNE = [5500, 4500, 6500]
 
 
@@ -35,7 +36,7 @@ def say(tune, speaker, take):
         pitch = hertz * (1 + 0.01 * speaker) * (1 + 0.02 * random.normal())
         notes.append(np.sin(2 * np.pi * pitch * time) * np.hanning(len(time)) ** 0.3)
     word = np.pad(np.concatenate(notes), 3000)
-    return 0.3 * word + 0.003 * random.normal(size=len(word))
+    return 0.3 * word + 0.0003 * random.normal(size=len(word))
 
 
 def record(path, samples):

@@ -100,8 +100,8 @@ def crash():
     raise MemoryError
 
 
-@pytest.mark.parametrize("name", EXPERIMENTS)
-def test_every_experiment_trains_and_scores(name, common, tmp_path):
+@pytest.mark.parametrize("name", [name for name in EXPERIMENTS if "coffee" not in name])
+def test_every_slurp_experiment_trains_and_scores(name, common, tmp_path):
     settings = common | {"data_folder": CORPUS, "lists": "generated", "output_folder": tmp_path}
     settings |= {"frozen_layers": "all", "number_of_epochs": 1, "max_pairs": 200}
     launch([name, *(f"--{key}={value}" for key, value in settings.items())])

@@ -193,7 +193,7 @@ def test_a_new_split_replaces_the_last_but_no_file_of_the_users(corpus, tmp_path
     (out / "notes.csv").write_text("mine")
     prepare_split("mic", corpus, out)
     names = ["dev.csv", "notes.csv", "split.json", "test_headset.csv", "test_other.csv"]
-    assert visible(out) == [*names, "train.csv"]
+    assert visible(out) == [".slurpfood-split.json", *names, "train.csv"]
 
     (out / "test.csv").write_text("mine")
     with pytest.raises(InputError, match=r"(?s)overwrite.*test\.csv"):
