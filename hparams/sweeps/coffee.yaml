@@ -1,4 +1,4 @@
-# The paper's three methods on people's speech, fine-tuned: about an hour on one core.
+# The paper's three methods on people's speech, fine-tuned: 75 minutes on one core.
 experiments: [coffee_non_cg, coffee_cg]
 encoders: [wav2vec2]
 methods:
