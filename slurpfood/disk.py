@@ -4,6 +4,7 @@ import logging
 from collections.abc import Mapping
 from pathlib import Path
 
+from slurpfood_prep.files import nearest_existing
 from slurpfood_prep.space import require_space
 
 logger = logging.getLogger(__name__)
@@ -21,4 +22,4 @@ def check_space(caches: Mapping[Path, float], output_folder: Path, output_bytes:
 
 
 def _disk(folder: Path) -> int:
-    return next(filter(Path.exists, [folder, *folder.absolute().parents])).stat().st_dev
+    return nearest_existing(folder).stat().st_dev

@@ -50,6 +50,11 @@ def read_stored(path: Path, known_format: int) -> dict[str, Any]:
     return content
 
 
+def nearest_existing(path: Path) -> Path:
+    """The path itself or, until that is made, the closest folder above it that exists."""
+    return next(filter(Path.exists, [path, *path.absolute().parents]))
+
+
 def require_folder(path: Path) -> None:
     if not path.is_dir():
         cause = "is a file, but a folder is needed" if path.exists() else "there is no such folder"
@@ -57,6 +62,6 @@ def require_folder(path: Path) -> None:
 
 
 def _draft_beside(path: Path) -> Path:
-    require_folder(next(folder for folder in path.parents if folder.exists()))
+    require_folder(nearest_existing(path.parent))
     path.parent.mkdir(parents=True, exist_ok=True)
     return path.with_name(f"{UNFINISHED}{uuid.uuid4().hex[:12]}{path.suffix}")

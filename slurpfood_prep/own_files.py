@@ -16,7 +16,7 @@ from itertools import count
 from pathlib import Path
 
 from slurpfood_prep.errors import InputError
-from slurpfood_prep.files import UNFINISHED, read_json, require_folder, write_json
+from slurpfood_prep.files import UNFINISHED, nearest_existing, read_json, require_folder, write_json
 from slurpfood_prep.locks import locked
 
 logger = logging.getLogger(__name__)
@@ -50,7 +50,7 @@ class OwnFiles:
         """Refuse now what would make `rewritten` fail later."""
         places = {self.folder, *((self.folder / name).parent for name in self._written())}
         for place in sorted(map(Path.resolve, places)):
-            nearest = next(path for path in (place, *place.parents) if path.exists())
+            nearest = nearest_existing(place)
             require_folder(nearest)
             if not os.access(nearest, os.W_OK | os.X_OK):
                 raise InputError(f"{self.folder} cannot be written: {nearest} is read-only")
