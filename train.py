@@ -3,8 +3,8 @@
 
 import sys
 
+from slurpfood.config.experiment import launch
 from slurpfood.console import plain_errors
-from slurpfood.experiment import launch
 
 if __name__ == "__main__":
     with plain_errors():

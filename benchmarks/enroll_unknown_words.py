@@ -11,8 +11,8 @@ import pandas as pd
 import typer
 
 from slurpfood.console import plain_errors
+from slurpfood.enrolment.recordings import default_classifier, enrol
 from slurpfood.kshot.draws import Draw, recordings_of, split_speakers
-from slurpfood.kshot.enrolment import default_classifier, enrol
 from slurpfood.kshot.templates import TemplateClassifier
 from slurpfood_prep.recordings import read_folder
 

@@ -24,7 +24,7 @@ from slurpfood.explain.findings import explanation_file
 from slurpfood.explain.run import as_heard
 from slurpfood.explain.settings import Settings
 from slurpfood.explain.words import Span
-from slurpfood.model import IntentModel
+from slurpfood.models.intent import IntentModel
 from slurpfood.statistics import difference_interval
 from slurpfood_prep.manifest import read_manifest
 from slurpfood_prep.tables import read_table

@@ -15,8 +15,8 @@ import pandas as pd
 import soundfile
 
 from slurpfood.audio import SAMPLE_RATE, load_audio
+from slurpfood.config.experiment import launch
 from slurpfood.console import plain_errors
-from slurpfood.experiment import launch
 from slurpfood.explain.command import explain_run
 from slurpfood.explain.findings import explanation_file
 from slurpfood.explain.settings import Settings

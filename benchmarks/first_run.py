@@ -23,8 +23,8 @@ import transformers
 import typer
 
 from slurpfood.audio import SAMPLE_RATE
+from slurpfood.config.experiment import launch
 from slurpfood.console import plain_errors
-from slurpfood.experiment import launch
 from slurpfood_prep import published, slurp
 from slurpfood_prep.prepare import SPLITS, prepare_split
 

@@ -14,12 +14,12 @@ import torch
 import torch.nn.functional as F
 import typer
 
-from slurpfood.cache import CachedFrontEnd
 from slurpfood.console import plain_errors
 from slurpfood.encoders.wav2vec2 import Wav2Vec2Backbone
+from slurpfood.enrolment.recordings import default_classifier
+from slurpfood.features.cache import CachedFrontEnd
 from slurpfood.kshot.classifier import Classifier
 from slurpfood.kshot.draws import Draw, Subsets, recordings_of, shuffled, split_speakers, why_empty
-from slurpfood.kshot.enrolment import default_classifier
 from slurpfood.paths import user_cache
 from slurpfood.statistics import accuracy_interval
 from slurpfood_prep.recordings import read_folder

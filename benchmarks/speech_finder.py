@@ -14,10 +14,10 @@ import typer
 from scipy import linalg, signal
 
 from slurpfood.audio import FRAME_SAMPLES, SAMPLE_RATE, as_clip, frames_of, load_audio
+from slurpfood.audio.speech import speech_mask
 from slurpfood.console import plain_errors
 from slurpfood.inference import Recogniser
 from slurpfood.kshot.draws import split_speakers
-from slurpfood.speech import speech_mask
 from slurpfood_prep.coffee import in_noise
 from slurpfood_prep.manifest import read_manifest
 from slurpfood_prep.recordings import audio_files, read_folder

@@ -12,7 +12,7 @@ import torch
 import transformers
 
 from slurpfood.encoders.wav2vec2 import Wav2Vec2Backbone
-from slurpfood.pooling import Pooling
+from slurpfood.models.pooling import Pooling
 
 LENGTHS = torch.tensor([60, 80, 100, 115, 130, 140, 160, 185, 220, 290])  # frames, as in SLURP
 PRODUCTS = {"aten::mm", "aten::addmm", "aten::bmm"}

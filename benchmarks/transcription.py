@@ -12,10 +12,10 @@ from torchaudio.functional import edit_distance
 from transformers import WhisperForConditionalGeneration, WhisperProcessor
 
 from slurpfood.audio import SAMPLE_RATE, load_audio
-from slurpfood.encoders.meaning import FEWEST_BEAMS
-from slurpfood.encoders.sentences import as_spoken
-from slurpfood.encoders.transcriber import Transcriber, read_hypotheses
-from slurpfood.hub import model_folder
+from slurpfood.encoders.hub import model_folder
+from slurpfood.encoders.meaning.backbone import FEWEST_BEAMS
+from slurpfood.encoders.meaning.sentences import as_spoken
+from slurpfood.encoders.meaning.transcriber import Transcriber, read_hypotheses
 from slurpfood_prep.prepare import build_split
 
 

@@ -9,9 +9,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from slurpfood.audio import SAMPLE_RATE, as_clip, load_audio
-from slurpfood.model import KIND as TRAINED
-from slurpfood.model import IntentModel
-from slurpfood.model_folder import SavedModel, blaming_index, load_model
+from slurpfood.models.folder import SavedModel, blaming_index, load_model
+from slurpfood.models.intent import KIND as TRAINED
+from slurpfood.models.intent import IntentModel
 from slurpfood_prep.errors import InputError
 
 SAMPLES_AT_ONCE = 30 * SAMPLE_RATE
@@ -91,7 +91,7 @@ def _labels_and_answerer(saved: SavedModel) -> tuple[list[str], Answerer]:
     if saved.kind == TRAINED:
         trained = IntentModel.from_saved(saved)
         return trained.labels, lambda clips: [_likeliest(trained, clip) for clip in clips]
-    from slurpfood.kshot.enrolled import EnrolledModel  # slow to import, so only when needed
+    from slurpfood.enrolment.model import EnrolledModel  # slow to import, so only when needed
 
     enrolled = EnrolledModel.from_saved(saved)
     return enrolled.labels, enrolled.recognise

@@ -10,7 +10,7 @@ from torch.nn.utils.rnn import pad_sequence
 
 from slurpfood.audio import SAMPLE_RATE
 from slurpfood.encoders.base import Backbone
-from slurpfood.model_folder import load_model, save_model
+from slurpfood.models.folder import load_model, save_model
 
 TOLERANCE = 1e-4
 PADDING_TO_IGNORE = 3  # not zero, which a backbone could get right by luck

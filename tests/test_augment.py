@@ -3,7 +3,7 @@ import pytest
 import soundfile
 
 from slurpfood.audio import as_clip
-from slurpfood.augment import Distant, distant_views
+from slurpfood.audio.augment import Distant, distant_views
 from slurpfood_prep.errors import InputError
 
 RATE = 16_000

@@ -1,9 +1,9 @@
 import pytest
 import torch
 
+from slurpfood.config.experiment import Experiment
 from slurpfood.encoders.base import Backbone
 from slurpfood.encoders.wav2vec2 import Wav2Vec2Backbone
-from slurpfood.experiment import Experiment
 from slurpfood.testing import check_backbone
 
 

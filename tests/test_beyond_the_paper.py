@@ -9,12 +9,12 @@ from hypothesis import assume, given
 from hypothesis import strategies as st
 
 from slurpfood.audio import load_audio
-from slurpfood.encoders.transcriber import Transcriber
-from slurpfood.experiment import Experiment, launch
-from slurpfood.labels import Labels
-from slurpfood.model import IntentModel
+from slurpfood.config.experiment import Experiment, launch
+from slurpfood.encoders.meaning.transcriber import Transcriber
+from slurpfood.models.intent import IntentModel
+from slurpfood.models.labels import Labels
+from slurpfood.models.pooling import Pooling
 from slurpfood.paths import shipped
-from slurpfood.pooling import Pooling
 from slurpfood.training.examples import examples_of
 from slurpfood.training.selection import hold_out
 from slurpfood_prep.errors import InputError

@@ -9,8 +9,8 @@ import pytest
 import soundfile
 import torch
 
-from slurpfood.cache import CachedFrontEnd
 from slurpfood.encoders.base import Backbone
+from slurpfood.features.cache import CachedFrontEnd
 from slurpfood_prep.errors import InputError
 
 
@@ -151,7 +151,7 @@ def test_the_limit_holds_and_the_oldest_entries_go(clips, tmp_path):
 
 
 def test_a_job_that_names_no_limit_keeps_to_the_caches_own(clips, tmp_path, monkeypatch):
-    monkeypatch.setattr("slurpfood.feature_store.DEFAULT_LIMIT_GB", 500_000 / 1e9)
+    monkeypatch.setattr("slurpfood.features.store.DEFAULT_LIMIT_GB", 500_000 / 1e9)
     CachedFrontEnd(Counting(), tmp_path, limit_gb=1).fill(clips)
     CachedFrontEnd(Counting(2.0), tmp_path).fill(clips)
     assert len(list(tmp_path.glob("features/*/*"))) == 2 * len(clips)

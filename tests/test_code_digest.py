@@ -3,7 +3,13 @@ import shutil
 import numpy as np
 import pytest
 
-from slurpfood.code_digest import SCRIPT, Module, code_digest, modules_behind, modules_in_yaml
+from slurpfood.features.code_digest import (
+    SCRIPT,
+    Module,
+    code_digest,
+    modules_behind,
+    modules_in_yaml,
+)
 from slurpfood.paths import RECIPES
 
 FILES = {

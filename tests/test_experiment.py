@@ -3,7 +3,7 @@ from typer.main import get_command
 from typer.testing import CliRunner
 
 from slurpfood.cli import app
-from slurpfood.experiment import Experiment, launch
+from slurpfood.config.experiment import Experiment, launch
 from slurpfood.paths import ENCODERS, HPARAMS
 from slurpfood.sweep.plan import Sweep
 from slurpfood.training.run_options import check_grid_options, completed_options

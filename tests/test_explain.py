@@ -12,18 +12,18 @@ from captum.attr import IntegratedGradients
 from typer.testing import CliRunner
 
 from slurpfood.audio import SAMPLE_RATE, as_clip, decode
+from slurpfood.audio.speech import SpeechOnly
 from slurpfood.cli import app
+from slurpfood.config.experiment import launch
 from slurpfood.encoders.base import Backbone
 from slurpfood.encoders.wav2vec2 import Wav2Vec2Backbone
-from slurpfood.experiment import launch
 from slurpfood.explain import alignment, attribution, integration
 from slurpfood.explain.run import JOURNAL, as_heard
 from slurpfood.explain.words import Span, windows
-from slurpfood.labels import Labels
-from slurpfood.model import IntentModel
+from slurpfood.models.intent import IntentModel
+from slurpfood.models.labels import Labels
+from slurpfood.models.pooling import Pooling
 from slurpfood.paths import shipped
-from slurpfood.pooling import Pooling
-from slurpfood.speech import SpeechOnly
 from slurpfood_prep.errors import InputError
 from slurpfood_prep.manifest import write_manifest
 from slurpfood_prep.tables import read_table

@@ -11,8 +11,8 @@ import pytest
 from typer.testing import CliRunner
 
 from slurpfood.cli import app
-from slurpfood.experiment import Experiment
-from slurpfood.export import UPSTREAM, export_recipe
+from slurpfood.config.experiment import Experiment
+from slurpfood.export.recipe import UPSTREAM, export_recipe
 from slurpfood.paths import HPARAMS, RECIPES
 from slurpfood_prep.errors import InputError
 
@@ -51,7 +51,7 @@ def test_slurpfood_is_required_by_its_public_address_or_not_at_all(
 ):
     origin = {"url": url, "vcs_info": {"vcs": "git", "commit_id": "abc"}}
     (tmp_path / "direct_url.json").write_text(json.dumps(origin))
-    monkeypatch.setattr("slurpfood.export.distribution", lambda _: Distribution.at(tmp_path))
+    monkeypatch.setattr("slurpfood.export.recipe.distribution", lambda _: Distribution.at(tmp_path))
     text = (export_recipe("oov", tmp_path) / "extra_requirements.txt").read_text()
     assert [line for line in text.splitlines() if not line.startswith("#")] == lines
     assert "/home/me" not in text

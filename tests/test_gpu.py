@@ -7,7 +7,7 @@ import sys
 import pytest
 import torch
 
-from slurpfood.encoders.kernels import use_true_float32
+from slurpfood.encoders.precision import use_true_float32
 from slurpfood.encoders.wav2vec2 import Wav2Vec2Backbone
 from slurpfood.paths import ROOT
 

@@ -9,8 +9,8 @@ import pytest
 import torch
 from huggingface_hub import constants
 
+from slurpfood.encoders.hub import model_folder
 from slurpfood.encoders.wav2vec2 import Wav2Vec2Backbone
-from slurpfood.hub import model_folder
 from slurpfood_prep.errors import InputError
 
 NAME = "microsoft/wavlm-base-plus"

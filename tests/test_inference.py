@@ -10,16 +10,16 @@ import soundfile
 import torch
 from typer.testing import CliRunner
 
-from slurpfood import model_folder
 from slurpfood.audio import decode, load_audio
 from slurpfood.cli import app
 from slurpfood.encoders.wav2vec2 import Wav2Vec2Backbone
 from slurpfood.encoders.whisper import WhisperBackbone
 from slurpfood.inference import Recogniser
-from slurpfood.labels import Labels
-from slurpfood.model import IntentModel
+from slurpfood.models import folder as model_folder
+from slurpfood.models.intent import IntentModel
+from slurpfood.models.labels import Labels
+from slurpfood.models.pooling import Pooling
 from slurpfood.paths import ROOT
-from slurpfood.pooling import Pooling
 from slurpfood_prep.errors import InputError
 
 CLIPS = sorted((ROOT / "corpora/quickstart/slurp_real").iterdir())[:6]
@@ -192,7 +192,7 @@ def test_a_failed_overwrite_leaves_the_earlier_model(trained, tmp_path, monkeypa
     before, model = Recogniser(folder).recognise(CLIPS[0]), IntentModel.load(folder)
     model.heads.scale.neg_()
     with monkeypatch.context() as patch:
-        patch.setattr("slurpfood.model_folder.write_hyperparams", fill_the_disk)
+        patch.setattr("slurpfood.models.folder.write_hyperparams", fill_the_disk)
         with pytest.raises(OSError, match="No space"):
             model.save(folder, "A newer card")
     assert list(tmp_path.iterdir()) == [folder]

@@ -12,10 +12,10 @@ from typer.testing import CliRunner
 
 from slurpfood.audio import SAMPLE_RATE
 from slurpfood.cli import app
+from slurpfood.config.experiment import launch
 from slurpfood.encoders.fused import FusedBackbone
-from slurpfood.experiment import launch
+from slurpfood.enrolment import recordings as enrolment
 from slurpfood.inference import Recogniser
-from slurpfood.kshot import enrolment
 from slurpfood.kshot.copies import FLAWS
 from slurpfood.kshot.templates import TemplateClassifier
 from slurpfood.paths import ENCODERS, RECIPES

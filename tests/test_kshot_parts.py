@@ -6,14 +6,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from slurpfood.audio import SAMPLE_RATE, as_clip
+from slurpfood.enrolment.audio_quality import FlawGauge
+from slurpfood.enrolment.closeness import Yardstick
+from slurpfood.enrolment.steadiness import is_steady
 from slurpfood.kshot import warping
-from slurpfood.kshot.closeness import Yardstick
 from slurpfood.kshot.copies import FLAWS, InOtherVoice
 from slurpfood.kshot.draws import Draw, recordings_of, split_speakers, why_empty
-from slurpfood.kshot.flaw_gauge import FlawGauge
 from slurpfood.kshot.frame_space import FrameSpace
 from slurpfood.kshot.matcher import Matcher
-from slurpfood.kshot.steadiness import is_steady
 from slurpfood.kshot.steps import speech_view
 from slurpfood_prep.errors import InputError
 

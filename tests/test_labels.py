@@ -2,8 +2,8 @@ import pandas as pd
 import pytest
 import torch
 
-from slurpfood.labels import Labels
-from slurpfood.model import Heads
+from slurpfood.models.intent import Heads
+from slurpfood.models.labels import Labels
 from slurpfood_prep.errors import InputError
 
 

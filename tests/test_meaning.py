@@ -8,11 +8,11 @@ import pytest
 import torch
 import transformers
 
-from slurpfood.encoders import text
-from slurpfood.encoders.meaning import MeaningBackbone, meanings
-from slurpfood.encoders.sentences import SentenceEncoder
-from slurpfood.encoders.transcriber import Transcriber, read_hypotheses
-from slurpfood.encoders.whisper_search import listen, search
+from slurpfood.encoders.meaning import text
+from slurpfood.encoders.meaning.backbone import MeaningBackbone, meanings
+from slurpfood.encoders.meaning.sentences import SentenceEncoder
+from slurpfood.encoders.meaning.transcriber import Transcriber, read_hypotheses
+from slurpfood.encoders.meaning.whisper_search import listen, search
 from slurpfood.testing import check_backbone
 from slurpfood_prep.errors import InputError
 
@@ -78,7 +78,7 @@ def test_hypotheses_do_not_depend_on_batch_mates(transcriber, monkeypatch):
     alone = read_hypotheses(transcriber.front_end(quiet))
     beside = read_hypotheses(transcriber.front_end_batch([noise(10, level=0.9), quiet])[1])
     assert dict(beside) == pytest.approx(dict(alone), abs=1e-3)
-    monkeypatch.setattr("slurpfood.encoders.transcriber.SECONDS_AT_ONCE", 0.5)
+    monkeypatch.setattr("slurpfood.encoders.meaning.transcriber.SECONDS_AT_ONCE", 0.5)
     beside = read_hypotheses(transcriber.front_end_batch([noise(0.6), quiet])[1])
     assert dict(beside) == pytest.approx(dict(alone), abs=1e-3)
 
@@ -153,7 +153,7 @@ def test_a_multilingual_whisper_needs_no_list_of_its_languages(older, transcribe
 @pytest.mark.parametrize("generation", [{"is_multilingual": False}, {}])
 def test_an_english_only_whisper_is_told_no_language(older, monkeypatch, generation):
     if not generation:
-        monkeypatch.setattr("slurpfood.encoders.transcriber.ENGLISH_ONLY_END", END)
+        monkeypatch.setattr("slurpfood.encoders.meaning.transcriber.ENGLISH_ONLY_END", END)
     (older / "generation_config.json").write_text(json.dumps(generation))
     prompt = Transcriber.from_source(older, "en", 1).prompt
     assert prompt == ["<|startoftranscript|>", "<|notimestamps|>"]

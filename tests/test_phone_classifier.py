@@ -7,7 +7,7 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from slurpfood.encoders.phones import NOTHING_HEARD, PhoneBackbone
+from slurpfood.encoders.phones.backbone import NOTHING_HEARD, PhoneBackbone
 from slurpfood.kshot.phone_units import PhoneUnits
 from slurpfood.kshot.phones import PhoneClassifier
 from slurpfood_prep.errors import InputError

@@ -16,11 +16,11 @@ import torch
 import transformers
 
 from slurpfood.audio import SAMPLE_RATE, load_audio
-from slurpfood.encoders import phones_allosaurus
-from slurpfood.encoders.phones import NOTHING_HEARD, PhoneBackbone
-from slurpfood.experiment import Experiment, launch
-from slurpfood.model import IntentModel
-from slurpfood.model_folder import load_model, save_model
+from slurpfood.config.experiment import Experiment, launch
+from slurpfood.encoders.phones import allosaurus as phones_allosaurus
+from slurpfood.encoders.phones.backbone import NOTHING_HEARD, PhoneBackbone
+from slurpfood.models.folder import load_model, save_model
+from slurpfood.models.intent import IntentModel
 from slurpfood.paths import shipped
 from slurpfood.testing import check_backbone
 from slurpfood_prep.errors import InputError

@@ -3,8 +3,8 @@ import torch
 from hypothesis import example, given
 from hypothesis import strategies as st
 
-from slurpfood.losses import top_k_mean
-from slurpfood.pooling import Pooling
+from slurpfood.models.losses import top_k_mean
+from slurpfood.models.pooling import Pooling
 
 
 def by_loop(frames, method, size, normalise):

@@ -17,11 +17,11 @@ import torch
 from safetensors.torch import load_file
 
 from slurpfood.audio import load_audio
-from slurpfood.experiment import launch
-from slurpfood.model import IntentModel
+from slurpfood.config.experiment import launch
+from slurpfood.models.intent import IntentModel
 from slurpfood.paths import ENCODERS, HPARAMS, RECIPES, ROOT, shipped
+from slurpfood.runs.folder import claim
 from slurpfood.training.brain import ResumableBrain
-from slurpfood.training.run_folder import claim
 from slurpfood_prep.manifest import read_manifest, write_manifest
 from slurpfood_prep.prepare import build_split, prepare_split
 from slurpfood_prep.tables import read_table

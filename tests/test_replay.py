@@ -16,12 +16,13 @@ import pytest
 import torch
 from safetensors.torch import load_file
 
+from slurpfood.config.experiment import launch
 from slurpfood.console import plain_errors
-from slurpfood.encoders import compiling, cuda_graphs, transformer
-from slurpfood.encoders.checked_replay import CheckedReplay
-from slurpfood.encoders.packing import Packing
+from slurpfood.encoders.packed import backbone as transformer
+from slurpfood.encoders.packed import compiling, cuda_graphs
+from slurpfood.encoders.packed.checked_replay import CheckedReplay
+from slurpfood.encoders.packed.packing import Packing
 from slurpfood.encoders.wav2vec2 import Wav2Vec2Backbone
-from slurpfood.experiment import launch
 from slurpfood.paths import shipped
 from slurpfood.training.run_options import completed_options
 from slurpfood_prep.manifest import read_manifest, write_manifest

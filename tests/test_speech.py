@@ -9,12 +9,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from slurpfood.audio import SAMPLE_RATE, as_clip, load_audio
-from slurpfood.experiment import launch
+from slurpfood.audio.speech import WINDOW_SAMPLES, SpeechOnly, speech_mask
+from slurpfood.config.experiment import launch
 from slurpfood.explain.run import Explainer, Recording
 from slurpfood.inference import Recogniser
-from slurpfood.model import IntentModel
+from slurpfood.models.intent import IntentModel
 from slurpfood.paths import ROOT
-from slurpfood.speech import WINDOW_SAMPLES, SpeechOnly, speech_mask
 
 RECORDINGS = sorted((ROOT / "corpora/quickstart/slurp_real").glob("*-headset.opus"))[:40]
 FIRST, SECOND = (load_audio(path) for path in RECORDINGS[:2])
@@ -81,7 +81,7 @@ def test_a_clip_without_speech_is_kept_whole(clip):
 
 def test_finding_speech_leaves_torchs_threads_alone():
     program = (
-        "import torch; torch.set_num_threads(2); from slurpfood.speech import speech_mask;"
+        "import torch; torch.set_num_threads(2); from slurpfood.audio.speech import speech_mask;"
         "speech_mask(torch.ones(400).numpy()); assert torch.get_num_threads() == 2"
     )
     subprocess.run([sys.executable, "-c", program], check=True)

@@ -13,9 +13,9 @@ import numpy as np
 import pytest
 
 from slurpfood.audio import SAMPLE_RATE, load_audio
+from slurpfood.audio.speech import SpeechOnly
 from slurpfood.inference import Recogniser
-from slurpfood.report.runs import read_runs
-from slurpfood.speech import SpeechOnly
+from slurpfood.runs.reader import read_runs
 from slurpfood_prep.split_folder import read_described_split
 
 STORED = Path(__file__).parent / "stored"

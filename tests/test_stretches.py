@@ -12,9 +12,9 @@ from typer.testing import CliRunner
 
 from slurpfood.audio import SAMPLE_RATE, decode
 from slurpfood.cli import app
-from slurpfood.experiment import launch
+from slurpfood.config.experiment import launch
 from slurpfood.paths import shipped
-from slurpfood.report.players import Players
+from slurpfood.report.audio_clips import Players
 from slurpfood_prep.manifest import read_manifest
 from slurpfood_prep.tables import read_table
 

@@ -5,11 +5,11 @@ import pytest
 from typer.testing import CliRunner
 
 from slurpfood.cli import app
-from slurpfood.experiment import Experiment
+from slurpfood.config.experiment import Experiment
 from slurpfood.paths import HPARAMS, shipped
-from slurpfood.report.runs import read_runs
+from slurpfood.runs.reader import read_runs
+from slurpfood.runs.sweep_record import Ticket
 from slurpfood.sweep.plan import Sweep
-from slurpfood.sweep.ticket import Ticket
 from slurpfood_prep.errors import InputError
 from slurpfood_prep.manifest import read_manifest, write_manifest
 from slurpfood_prep.prepare import prepare_split

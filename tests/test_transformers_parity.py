@@ -8,8 +8,8 @@ import transformers
 from torch.nn.utils.rnn import pad_sequence
 from transformers.models.whisper.modeling_whisper import WhisperEncoder
 
-from slurpfood.encoders import kernels
-from slurpfood.encoders.packing import Packing
+from slurpfood.encoders.packed import kernels
+from slurpfood.encoders.packed.packing import Packing
 from slurpfood.encoders.wav2vec2 import Wav2Vec2Backbone
 from slurpfood.encoders.whisper import WhisperBackbone
 from slurpfood_prep.errors import InputError

@@ -12,7 +12,7 @@ backbone: !apply:slurpfood.encoders.meaning.MeaningBackbone.from_sources
     language: !ref <language>
     hypotheses: !ref <hypotheses>
 
-sources: !name:slurpfood.training.text_sources.meaning_sources
+sources: !name:slurpfood.features.text_sources.meaning_sources
     from_transcripts: !ref <from_transcripts>
     hypotheses_file: !ref <hypotheses_file>
 

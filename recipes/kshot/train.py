@@ -9,17 +9,17 @@ The experiment is that of "On Spoken Language Understanding Systems for Low Reso
 import sys
 from typing import Any
 
-from slurpfood import checks
+from slurpfood.config import checks
+from slurpfood.config.experiment import Experiment
 from slurpfood.console import plain_errors
-from slurpfood.experiment import Experiment
 from slurpfood.kshot.corpus import check_subsets, read_corpus
 from slurpfood.kshot.draws import Subsets, split_speakers
 from slurpfood.kshot.grid import Grid
 from slurpfood.kshot.published import LISTERS, published_subsets
 from slurpfood.kshot.results import write_results
+from slurpfood.runs.fingerprint import deciding_settings, table_digest
+from slurpfood.runs.folder import claim, logged, run_folder
 from slurpfood.training import processes
-from slurpfood.training.fingerprint import deciding_settings, table_digest
-from slurpfood.training.run_folder import claim, logged, run_folder
 from slurpfood.training.run_options import check_grid_options
 from slurpfood_prep.errors import InputError
 

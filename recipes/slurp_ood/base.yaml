@@ -30,7 +30,7 @@ augment_copies: 2  # each takes as much of the cache as the clean recordings
 snr_db: [5, 30]
 rooms_folder: null  # impulse responses; simulated if null
 noise_folder: null  # recordings of noise; simulated if null
-sources: !name:slurpfood.training.sources.audio_sources
+sources: !name:slurpfood.features.sources.audio_sources
 
 # Model
 encoder: wavlm

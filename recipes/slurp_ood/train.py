@@ -15,13 +15,13 @@ import speechbrain as sb
 import torch
 from torch import Tensor
 
-from slurpfood import checks
+from slurpfood.config import checks
+from slurpfood.config.experiment import Experiment
 from slurpfood.console import plain_errors
-from slurpfood.experiment import Experiment
-from slurpfood.labels import Labels
-from slurpfood.losses import top_k_mean
-from slurpfood.model import IntentModel
-from slurpfood.pooling import Pooling
+from slurpfood.models.intent import IntentModel
+from slurpfood.models.labels import Labels
+from slurpfood.models.losses import top_k_mean
+from slurpfood.models.pooling import Pooling
 from slurpfood.training import processes
 from slurpfood.training.brain import ResumableBrain
 from slurpfood.training.examples import Batch, Examples

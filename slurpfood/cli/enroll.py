@@ -33,9 +33,9 @@ def enroll(
     ] = None,
 ) -> None:
     """Make a recogniser from a few recordings of each command, and say how good it is."""
+    from slurpfood.enrolment.recordings import default_classifier, enrol
     from slurpfood.kshot.corpus import read_corpus
-    from slurpfood.kshot.enrolment import default_classifier, enrol
-    from slurpfood.model_folder import check_replaceable
+    from slurpfood.models.folder import check_replaceable
 
     model = model.expanduser()
     check_replaceable(model)

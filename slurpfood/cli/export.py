@@ -12,7 +12,7 @@ def export_recipe(
     folder: Annotated[Path, typer.Argument(help="A SpeechBrain checkout, or a new folder.")],
 ) -> None:
     """Write a recipe as SpeechBrain's repository wants it. Add --key=value to change a setting."""
-    from slurpfood import export
+    from slurpfood.export import recipe as exporter
 
-    place = export.export_recipe(name, folder.expanduser(), context.args)
+    place = exporter.export_recipe(name, folder.expanduser(), context.args)
     print(f"Wrote {place}, and its test rows and samples in {folder / 'tests'}")

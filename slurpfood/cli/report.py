@@ -33,7 +33,7 @@ def score(
     seed: Annotated[int, typer.Option(help="Tells apart several runs of one system.")] = 1,
 ) -> None:
     """Score the predictions of any other toolkit, and add them to a report."""
-    from slurpfood.report.outside import OutsidePredictions
+    from slurpfood.report.external import OutsidePredictions
 
     outside = OutsidePredictions(predictions, manifest)
     if report_folder:

@@ -9,7 +9,7 @@ from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence, unpad_sequence
 
 from slurpfood.encoders.base import Backbone
-from slurpfood.encoders.transformer import TransformerBackbone
+from slurpfood.encoders.packed.backbone import TransformerBackbone
 from slurpfood.encoders.wav2vec2 import Wav2Vec2Backbone
 from slurpfood.encoders.whisper import WhisperBackbone
 

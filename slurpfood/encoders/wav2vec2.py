@@ -8,18 +8,18 @@ import torch
 from torch import Tensor, nn
 from torch.nn.utils import parametrize
 
-from slurpfood.encoders.kernels import convolve, dropout
-from slurpfood.encoders.layers import (
+from slurpfood.encoders.hub import load_pretrained, model_folder
+from slurpfood.encoders.packed.backbone import Freezing, LayerChoice, Stack, TransformerBackbone
+from slurpfood.encoders.packed.kernels import convolve, dropout
+from slurpfood.encoders.packed.layers import (
     FeedForward,
     Layer,
     RelativePositions,
     SelfAttention,
     activation_named,
 )
-from slurpfood.encoders.packing import Packing
+from slurpfood.encoders.packed.packing import Packing
 from slurpfood.encoders.pretrained import Config, config_of, weights_of
-from slurpfood.encoders.transformer import Freezing, LayerChoice, Stack, TransformerBackbone
-from slurpfood.hub import load_pretrained, model_folder
 from slurpfood_prep.errors import InputError
 from slurpfood_prep.files import read_json
 

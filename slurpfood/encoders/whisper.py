@@ -10,10 +10,10 @@ from torch import Tensor, nn
 from torchaudio.transforms import MelSpectrogram
 
 from slurpfood.audio import SAMPLE_RATE
-from slurpfood.encoders.layers import FeedForward, Layer, SelfAttention
+from slurpfood.encoders.hub import load_pretrained, model_folder
+from slurpfood.encoders.packed.backbone import Freezing, LayerChoice, Stack, TransformerBackbone
+from slurpfood.encoders.packed.layers import FeedForward, Layer, SelfAttention
 from slurpfood.encoders.pretrained import Config, config_of, weights_of
-from slurpfood.encoders.transformer import Freezing, LayerChoice, Stack, TransformerBackbone
-from slurpfood.hub import load_pretrained, model_folder
 from slurpfood_prep.errors import InputError
 from slurpfood_prep.files import read_json
 

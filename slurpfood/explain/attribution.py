@@ -15,7 +15,7 @@ from torch.nn.utils.rnn import pad_sequence
 from slurpfood.audio import SAMPLE_RATE
 from slurpfood.explain.integration import integrate
 from slurpfood.explain.words import OCCLUDED_NOTE, Span
-from slurpfood.model import IntentModel
+from slurpfood.models.intent import IntentModel
 
 PAPER_STEPS = 100
 SECONDS_AT_ONCE = 20  # the audio in one batch, which sets the memory whatever the steps

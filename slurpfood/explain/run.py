@@ -11,8 +11,6 @@ import pandas as pd
 import torch
 
 from slurpfood.audio import SAMPLE_RATE, at_fixed_level, load_audio
-from slurpfood.cache import CachedFrontEnd
-from slurpfood.code_digest import code_digest, modules_behind
 from slurpfood.console import progress_bar
 from slurpfood.explain import attribution
 from slurpfood.explain.alignment import Aligner
@@ -20,8 +18,10 @@ from slurpfood.explain.findings import explanation_file
 from slurpfood.explain.journal import Journal, digest
 from slurpfood.explain.settings import Settings
 from slurpfood.explain.words import Span, plain, windows, words_of
-from slurpfood.model import IntentModel
-from slurpfood.model_folder import INDEX
+from slurpfood.features.cache import CachedFrontEnd
+from slurpfood.features.code_digest import code_digest, modules_behind
+from slurpfood.models.folder import INDEX
+from slurpfood.models.intent import IntentModel
 from slurpfood_prep.digest import content_digest
 from slurpfood_prep.errors import InputError, refuse
 from slurpfood_prep.manifest import SECOND, with_durations

@@ -6,7 +6,7 @@ import pandas as pd
 
 from slurpfood.explain.journal import digest
 from slurpfood.paths import RESULTS
-from slurpfood.report.runs import read_results
+from slurpfood.runs.reader import read_results
 from slurpfood_prep.errors import InputError
 from slurpfood_prep.manifest import read_manifest
 

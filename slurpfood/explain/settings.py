@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
-from slurpfood import checks
+from slurpfood.config import checks
+from slurpfood.config.yaml_layers import command_line_layer, read_layer
 from slurpfood.explain.findings import METHODS
 from slurpfood.paths import RECIPES, user_cache
-from slurpfood.yaml_layers import command_line_layer, read_layer
 from slurpfood_prep.errors import InputError
 
 DEFAULTS = RECIPES / "slurp_ood" / "explain.yaml"

@@ -15,12 +15,12 @@ from torch import Tensor, nn
 from torch.nn.utils.rnn import pad_sequence
 from torch.utils.data import DataLoader
 
-from slurpfood import checks
-from slurpfood.cache import CachedFrontEnd
-from slurpfood.encoders.phones import WIDTH, CnnLstm, PhoneBackbone
+from slurpfood.config import checks
+from slurpfood.encoders.phones.backbone import WIDTH, CnnLstm, PhoneBackbone
+from slurpfood.features.cache import CachedFrontEnd
 from slurpfood.kshot.classifier import Classifier
 from slurpfood.kshot.phone_units import PhoneUnits
-from slurpfood.pooling import Pooling
+from slurpfood.models.pooling import Pooling
 
 SCORING_BATCH_SIZE = 128
 

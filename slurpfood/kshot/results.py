@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from slurpfood.experiment import Experiment
+from slurpfood.config.experiment import Experiment
 from slurpfood.kshot.draws import Draw
 from slurpfood.kshot.grid import Grid, Hits
 from slurpfood.kshot.heat_map import draw_heat_map
 from slurpfood.paths import RESULTS
+from slurpfood.runs.provenance import provenance
 from slurpfood.statistics import accuracy_interval
-from slurpfood.training.provenance import provenance
 from slurpfood_prep.files import write_json
 from slurpfood_prep.own_files import OwnFiles
 from slurpfood_prep.tables import write_table

@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from slurpfood.speech import SpeechOnly
+from slurpfood.audio.speech import SpeechOnly
 
 EDGE_FRAMES = 3  # of the margin around the speech, which the encoder needs and matching does not
 FRAMES_PER_STEP = 2

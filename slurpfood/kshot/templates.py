@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 from torch import Tensor
 
-from slurpfood.cache import CachedFrontEnd, View
 from slurpfood.encoders.base import Backbone
+from slurpfood.features.cache import CachedFrontEnd, View
 from slurpfood.kshot.classifier import Classifier
 from slurpfood.kshot.copies import FLAWS, VOICES
 from slurpfood.kshot.draws import first_takes_first

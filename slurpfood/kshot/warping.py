@@ -14,7 +14,7 @@ import torch.nn.functional as F
 from threadpoolctl import ThreadpoolController
 from torch import Tensor
 
-from slurpfood.encoders.kernels import HAS_ONEDNN
+from slurpfood.encoders.packed.kernels import HAS_ONEDNN
 
 FRAMES_AT_ONCE = 1024  # on each side, which bounds the memory whatever the number of clips
 FAR = np.float32(1e9)

@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 
 from slurpfood.report.comparisons import Comparison, Condition
-from slurpfood.report.runs import audio_of, intents_of
 from slurpfood.report.scores import INTERVALS
 from slurpfood.report.table import Cell, Table
+from slurpfood.runs.reader import audio_of, intents_of
 from slurpfood.statistics import NO_ANSWER, accuracy_interval
 from slurpfood_prep.manifest import SECOND
 

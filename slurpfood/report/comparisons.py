@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from slurpfood import statistics
-from slurpfood.report.runs import TARGETS, Run, grouped
+from slurpfood.runs.reader import TARGETS, Run, grouped
 from slurpfood.statistics import Estimate
 from slurpfood_prep.manifest import SECOND
 

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from slurpfood.report.runs import Run, grouped
 from slurpfood.report.table import Cell, Table
+from slurpfood.runs.reader import Run, grouped
 from slurpfood.statistics import Estimate, accuracy_interval, difference_interval
 
 AXES = "S speakers with k recordings of each intent."

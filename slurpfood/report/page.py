@@ -6,14 +6,14 @@ from pathlib import Path
 import jinja2
 
 from slurpfood.report import breakdowns, charts, scores
+from slurpfood.report.audio_clips import Players
 from slurpfood.report.comparisons import compare
 from slurpfood.report.grids import grids
-from slurpfood.report.players import Players
-from slurpfood.report.runs import Run, read_runs
 from slurpfood.report.systems import name_systems
 from slurpfood.report.table import Cell, Table
 from slurpfood.report.table_files import TableFiles
 from slurpfood.report.words import words
+from slurpfood.runs.reader import Run, read_runs
 from slurpfood_prep.errors import InputError
 from slurpfood_prep.files import write_text
 from slurpfood_prep.own_files import OwnFiles

@@ -6,7 +6,7 @@ from operator import attrgetter
 from pathlib import PurePath
 from typing import Any
 
-from slurpfood.report.runs import DIGEST, SUBSET_ENDINGS, Run, Seen, grouped
+from slurpfood.runs.reader import DIGEST, SUBSET_ENDINGS, Run, Seen, grouped
 from slurpfood_prep.errors import InputError
 
 # These choose the rows, which are compared themselves.

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 from slurpfood.explain.findings import Example, Findings
 from slurpfood.report.comparisons import Comparison
-from slurpfood.report.runs import audio_of
 from slurpfood.report.table import Cell, Table
+from slurpfood.runs.reader import audio_of
 from slurpfood_prep.errors import InputError
 
 logger = logging.getLogger(__name__)

@@ -11,7 +11,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from slurpfood.yaml_layers import NAMING_KEY
+from slurpfood.config.yaml_layers import NAMING_KEY
 from slurpfood_prep.errors import InputError
 from slurpfood_prep.manifest import members, read_manifest
 from slurpfood_prep.stretches import Stretch

@@ -10,10 +10,10 @@ from itertools import product, starmap
 from pathlib import Path
 from typing import Any, Self
 
-from slurpfood.experiment import Experiment, find_yaml
+from slurpfood.config.experiment import Experiment, find_yaml
+from slurpfood.config.yaml_layers import command_line_layer, read_layer
 from slurpfood.paths import HPARAMS
 from slurpfood.sweep.run import PlannedRun
-from slurpfood.yaml_layers import command_line_layer, read_layer
 from slurpfood_prep.errors import InputError, refuse
 
 # Each axis, and the setting that its entries give.

@@ -8,14 +8,14 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from slurpfood.code_digest import SCRIPT, Module, code_digest, modules_in_yaml
+from slurpfood.config.experiment import Experiment, launch, recipe_check
+from slurpfood.config.yaml_layers import NAMING_KEY
 from slurpfood.console import plain_errors
-from slurpfood.experiment import Experiment, launch, recipe_check
+from slurpfood.features.code_digest import SCRIPT, Module, code_digest, modules_in_yaml
 from slurpfood.paths import RECIPES, RESULTS
+from slurpfood.runs.folder import MODEL, SAVE
+from slurpfood.runs.sweep_record import Ticket
 from slurpfood.sweep.inputs import inputs_stamp
-from slurpfood.sweep.ticket import Ticket
-from slurpfood.training.run_folder import MODEL, SAVE
-from slurpfood.yaml_layers import NAMING_KEY
 from slurpfood_prep.errors import InputError
 
 CHOOSING_DOWNLOADS = {"split", "lists", "corpus"}  # beside files, folders and sources

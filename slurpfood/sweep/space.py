@@ -10,7 +10,7 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 from slurpfood.console import plain_errors
-from slurpfood.disk import check_space
+from slurpfood.runs.disk import check_space
 from slurpfood.sweep import local
 from slurpfood.sweep.run import MOST_CHECKPOINT_BYTES_KEPT, PlannedRun
 from slurpfood_prep.errors import InputError

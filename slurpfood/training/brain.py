@@ -17,7 +17,7 @@ from torch import Tensor
 from tqdm import tqdm
 
 from slurpfood.console import progress_bar
-from slurpfood.model import IntentModel
+from slurpfood.models.intent import IntentModel
 from slurpfood.training import processes
 from slurpfood.training.batching import scoring_plan, training_plan
 from slurpfood.training.checkpoints import Checkpoints

@@ -11,9 +11,9 @@ import pandas as pd
 import torch
 from torch import Tensor
 
-from slurpfood.encoders.kernels import exact_inference
-from slurpfood.model import IntentModel
-from slurpfood.training.sources import FrontEnd, Source
+from slurpfood.encoders.precision import exact_inference
+from slurpfood.features.sources import FrontEnd, Source
+from slurpfood.models.intent import IntentModel
 
 BATCHES_AHEAD = 4
 

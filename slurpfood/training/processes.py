@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 from torch import distributed
 
 from slurpfood.console import bars_hidden
-from slurpfood.encoders.kernels import use_true_float32
+from slurpfood.encoders.precision import use_true_float32
 from slurpfood.training.run_options import completed_options, is_distributed
 from slurpfood_prep.errors import InputError
 

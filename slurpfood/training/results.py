@@ -10,13 +10,13 @@ import numpy as np
 import pandas as pd
 from torch import Tensor
 
-from slurpfood.model import IntentModel
-from slurpfood.model_folder import holds_model
+from slurpfood.models.folder import holds_model
+from slurpfood.models.intent import IntentModel
 from slurpfood.paths import RESULTS
+from slurpfood.runs.folder import MODEL, PREDICTIONS
+from slurpfood.runs.provenance import provenance
 from slurpfood.statistics import NO_ANSWER, score
 from slurpfood.training.progress import Progress
-from slurpfood.training.provenance import provenance
-from slurpfood.training.run_folder import MODEL, PREDICTIONS
 from slurpfood_prep import unusable
 from slurpfood_prep.errors import InputError
 from slurpfood_prep.files import atomic_file, read_json, write_json

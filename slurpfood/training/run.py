@@ -7,16 +7,16 @@ from dataclasses import dataclass
 from itertools import chain
 from typing import Any
 
-from slurpfood.disk import check_space
-from slurpfood.experiment import Experiment
-from slurpfood.model import IntentModel
-from slurpfood.model_folder import INDEX, check_replaceable
+from slurpfood.config.experiment import Experiment
+from slurpfood.models.folder import INDEX, check_replaceable
+from slurpfood.models.intent import IntentModel
+from slurpfood.runs.disk import check_space
+from slurpfood.runs.fingerprint import fingerprint
+from slurpfood.runs.folder import MODEL, SAVE, claim, logged, run_folder
 from slurpfood.training import processes, results, space
 from slurpfood.training.brain import ResumableBrain
 from slurpfood.training.checkpoints import Checkpoints
 from slurpfood.training.examples import PooledExamples, examples_of
-from slurpfood.training.fingerprint import fingerprint
-from slurpfood.training.run_folder import MODEL, SAVE, claim, logged, run_folder
 from slurpfood.training.screening import Screening
 from slurpfood_prep import unusable
 from slurpfood_prep.errors import InputError, refuse

@@ -7,9 +7,9 @@ from typing import Any
 from speechbrain.utils.run_opts import RunOptions
 from torch import distributed
 
-from slurpfood import checks
-from slurpfood.encoders.compiling import can_compile
-from slurpfood.encoders.kernels import has_bf16
+from slurpfood.config import checks
+from slurpfood.encoders.packed.compiling import can_compile
+from slurpfood.encoders.precision import has_bf16
 from slurpfood.training.devices import chosen_device
 from slurpfood_prep.errors import InputError, refuse
 

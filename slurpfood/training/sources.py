@@ -1,56 +1,5 @@
-"""Where each subset's features come from. Here, from its audio, in rooms if it is augmented."""
+"""A name that runs' saved YAML files use."""
 
-from collections.abc import Callable, Mapping, Sequence
-from typing import Any, NamedTuple, Protocol
+from slurpfood.features.sources import audio_sources
 
-import numpy as np
-import pandas as pd
-from torch import Tensor
-
-from slurpfood.augment import distant_views
-from slurpfood.cache import CachedFrontEnd, View
-from slurpfood.encoders.base import Backbone
-from slurpfood.speech import SpeechOnly
-from slurpfood_prep.manifest import SECOND
-from slurpfood_prep.splits import Split
-
-
-class FrontEnd(Protocol):
-    """Features by key, such as a file's path, in the manner of `CachedFrontEnd`."""
-
-    identity: str
-
-    def __call__(self, keys: Sequence[str], /) -> list[Tensor]: ...
-
-    def try_to_fill(self, keys: Sequence[str], only_check: bool = False, /) -> list[str]: ...
-
-
-class Source(NamedTuple):
-    """`kind` is audio, transcripts or hypotheses. A row meets the `front_ends` in turn."""
-
-    kind: str
-    front_ends: Sequence[FrontEnd]
-
-    def keys(self, table: pd.DataFrame) -> np.ndarray:
-        """`[rows, 1]`, or `[rows, 2]` for pairs."""
-        column = "transcript" if self.kind == "transcripts" else "wav"
-        return table[[column, column + SECOND] if "wav" + SECOND in table else [column]].to_numpy()
-
-
-def audio_sources(
-    split: Split,
-    backbone: Backbone,
-    hparams: Mapping[str, Any],
-    cached: Callable[..., FrontEnd] = CachedFrontEnd,
-) -> dict[str, Source]:
-    """Only the speech is heard. With `augment`, train and dev are also heard in rooms."""
-    views: list[View | None] = [None]
-    if hparams["augment"]:
-        options = ("augment_copies", "snr_db", "rooms_folder", "noise_folder")
-        views += distant_views(*(hparams[key] for key in options))
-    if hparams["speech_only"] and not backbone.ignores_pauses:
-        views = [SpeechOnly(view) for view in views]
-    cache = hparams["cache_folder"], hparams["cache_limit_gb"]
-    front_ends = [cached(backbone, *cache, view) for view in views]
-    heard_by = {"train": front_ends, "dev": front_ends[:2]}
-    return {name: Source("audio", heard_by.get(name, front_ends[:1])) for name in split}
+__all__ = ["audio_sources"]

@@ -6,8 +6,8 @@ from pathlib import Path
 
 from torch import Tensor, nn
 
-from slurpfood.cache import CachedFrontEnd
-from slurpfood.training.sources import FrontEnd, Source
+from slurpfood.features.cache import CachedFrontEnd
+from slurpfood.features.sources import FrontEnd, Source
 from slurpfood_prep.splits import Split
 
 COPIES_IN_A_CHECKPOINT = 4  # the last and the best weights, and Adam's two averages

@@ -1,0 +1,1 @@
+"""Experiments: YAML layers merged and checked, without importing torch."""

@@ -1,0 +1,105 @@
+"""A sentence encoder as a front end: the bytes of a text in, one unit vector out."""
+
+import unicodedata
+from collections import defaultdict
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, Self
+
+import torch
+import torch.nn.functional as F
+from tokenizers import Tokenizer
+from torch import Tensor
+from transformers import AutoConfig, AutoModel
+
+from slurpfood.encoders.hub import load_pretrained, model_folder
+from slurpfood.encoders.meaning.text import (
+    TOKENIZER_FILE,
+    TextModel,
+    pretrained_tokenizer,
+    read_tokenizer,
+    to_text,
+)
+from slurpfood.encoders.pretrained import architecture
+from slurpfood_prep.errors import InputError
+from slurpfood_prep.files import read_json
+
+POOLINGS = {"mean": "mean", "mean_tokens": "mean", "cls": "first", "cls_token": "first"}
+SPARE_POSITIONS = 2  # RoBERTa and MPNet keep their first two for padding
+
+
+def as_spoken(text: str) -> str:
+    """Drop case and punctuation, in which transcripts and recognisers differ.
+
+    Examples
+    --------
+    >>> as_spoken(" What's on the to-do list, Olly?")
+    "what's on the to do list olly"
+    """
+    text = unicodedata.normalize("NFKC", text).lower().replace("’", "'")
+    kept = (c if c == "'" or not unicodedata.category(c).startswith("P") else " " for c in text)
+    return " ".join("".join(kept).split())
+
+
+class SentenceEncoder(TextModel):
+    """A sentence-transformers model that takes the mean of its tokens, or the first of them."""
+
+    def __init__(self, model: Any, tokenizer: Tokenizer, pooling: str) -> None:
+        model.pooler = None
+        super().__init__(model, tokenizer)
+        tokenizer.no_padding()
+        tokenizer.enable_truncation(model.config.max_position_embeddings - SPARE_POSITIONS)
+        self.pooling = pooling
+        self.width = model.config.hidden_size
+
+    @classmethod
+    def from_source(cls, source: str | Path) -> Self:
+        """Load a model by its hub name or folder."""
+        folder = model_folder(source, needs=[TOKENIZER_FILE, "modules.json"])
+        pooling = _pooling(folder, source)
+        model = load_pretrained(AutoModel, folder, unused="pooler")
+        return cls(model, pretrained_tokenizer(folder), pooling)
+
+    @classmethod
+    def rebuild(cls, settings: dict[str, Any], folder: Path) -> Self:
+        model = AutoModel.from_config(AutoConfig.for_model(**architecture(settings["config"])))
+        return cls(model, read_tokenizer(folder), settings["pooling"])
+
+    def settings(self) -> dict[str, Any]:
+        return super().settings() | {"pooling": self.pooling}
+
+    def tokens(self, text: str) -> list[int]:
+        return self.tokenizer.encode(text).ids
+
+    def front_end_batch(self, clips: Sequence[Tensor]) -> list[Tensor]:
+        return self.read([to_text(clip) for clip in clips])
+
+    def read(self, texts: Sequence[str]) -> list[Tensor]:
+        """`[1, width]` for each text. Only texts of equal length share a batch: none is padded."""
+        tokens = [self.tokens(text) for text in texts]
+        by_length = defaultdict(list)
+        for index, ids in enumerate(tokens):
+            by_length[len(ids)].append(index)
+        vectors: dict[int, Tensor] = {}
+        for indices in by_length.values():
+            batch = torch.tensor([tokens[index] for index in indices], device=self.device)
+            states = self.working_model()(input_ids=batch).last_hidden_state.float()
+            pooled = states.mean(1) if self.pooling == "mean" else states[:, 0]
+            vectors.update(zip(indices, F.normalize(pooled).split(1), strict=True))
+        return [vectors[index] for index in range(len(texts))]
+
+
+def _pooling(folder: Path, source: str | Path) -> str:
+    if not (folder / "modules.json").is_file():
+        raise InputError(f"{source} is not a sentence-transformers model: it has no modules.json")
+    steps = {
+        step["type"].split(".")[-1]: step["path"] for step in read_json(folder / "modules.json")
+    }
+    if set(steps) - {"Normalize"} != {"Transformer", "Pooling"}:
+        raise InputError(f"{source} must be a Transformer and a Pooling, not {', '.join(steps)}")
+    modes = read_json(folder / steps["Pooling"] / "config.json")
+    flags = [key for key, is_on in modes.items() if key.startswith("pooling_mode_") and is_on]
+    mode = str(modes.get("pooling_mode") or "+".join(flags).replace("pooling_mode_", ""))
+    if mode not in POOLINGS:
+        raise InputError(f"{source} must pool by the mean or the first token, not by {mode}")
+    return POOLINGS[mode]

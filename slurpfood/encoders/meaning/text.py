@@ -1,0 +1,96 @@
+"""What the speech recogniser and the sentence encoder share: text as tensors, and tokenizers."""
+
+import copy
+import functools
+import hashlib
+from abc import abstractmethod
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import torch
+from tokenizers import Tokenizer
+from torch import Tensor
+from transformers import AutoTokenizer
+
+from slurpfood.encoders.base import Backbone
+from slurpfood.encoders.precision import has_bf16
+from slurpfood.encoders.pretrained import config_of
+from slurpfood_prep.errors import InputError
+
+TOKENIZER_FILE = "tokenizer.json"
+
+
+def to_bytes(text: str) -> Tensor:
+    """Text as a front end can take or return it.
+
+    Examples
+    --------
+    >>> to_text(to_bytes("déjà vu"))
+    'déjà vu'
+    """
+    return torch.tensor(list(text.encode()), dtype=torch.uint8)
+
+
+def to_text(encoded: Tensor) -> str:
+    return bytes(encoded.tolist()).decode()
+
+
+def read_tokenizer(folder: Path) -> Tokenizer:
+    try:
+        return Tokenizer.from_file(str(folder / TOKENIZER_FILE))
+    except Exception as error:  # the library raises nothing narrower
+        raise InputError(f"{folder / TOKENIZER_FILE}: cannot be read: {error}") from error
+
+
+def pretrained_tokenizer(folder: Path) -> Tokenizer:
+    """A pretrained model's tokenizer, which older ones keep as a vocabulary and its merges."""
+    if (folder / TOKENIZER_FILE).is_file():
+        return read_tokenizer(folder)
+    try:
+        tokenizer = AutoTokenizer.from_pretrained(folder, trust_remote_code=False)
+    except Exception as error:  # the library raises nothing narrower
+        raise InputError(f"{folder}: its tokenizer cannot be read: {error}") from error
+    files = tokenizer.vocab_files_names.values()
+    if not any((folder / file).is_file() for file in files):  # then transformers makes an empty one
+        raise InputError(f"{folder} has no tokenizer: it lacks {', '.join(files)}")
+    return tokenizer.backend_tokenizer
+
+
+class TextModel(Backbone):
+    """A frozen transformers model with its tokenizer. Weights are kept in bfloat16."""
+
+    def __init__(self, model: Any, tokenizer: Tokenizer) -> None:
+        super().__init__()
+        self.config = config_of(model)
+        self.model = model.requires_grad_(False).eval().bfloat16()
+        self.tokenizer = tokenizer
+
+    def front_end(self, clip: Tensor) -> Tensor:
+        return self.front_end_batch([clip])[0]
+
+    @abstractmethod
+    def front_end_batch(self, clips: Sequence[Tensor]) -> list[Tensor]: ...
+
+    def working_model(self) -> Any:
+        """The model as it is where bfloat16 is fast, and elsewhere a float32 copy."""
+        # Not on a GPU, which sums in an order that depends on the batch: bfloat16 would show it.
+        if self.device.type == "cpu" and has_bf16(self.device):
+            return self.model.eval()
+        return _in_float32(self.model, self.device)
+
+    def settings(self) -> dict[str, Any]:
+        return {"config": self.config}
+
+    def front_end_settings(self) -> dict[str, Any]:
+        vocabulary = hashlib.sha256(self.tokenizer.to_str().encode()).hexdigest()
+        return self.settings() | {"tokenizer": vocabulary}
+
+    def save_files(self, folder: Path) -> None:
+        folder.mkdir(exist_ok=True)
+        self.tokenizer.save(str(folder / TOKENIZER_FILE), pretty=False)
+
+
+@functools.lru_cache(maxsize=4)
+def _in_float32(model: Any, device: torch.device) -> Any:
+    return copy.deepcopy(model).to(device, torch.float32).eval()

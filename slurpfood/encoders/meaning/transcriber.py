@@ -1,0 +1,174 @@
+"""A speech recogniser as a front end, so that the cache keeps its hypotheses."""
+
+import json
+import math
+import re
+from collections.abc import Iterator, Sequence
+from itertools import chain
+from pathlib import Path
+from typing import Any, Self
+
+import torch
+from tokenizers import Tokenizer
+from torch import Tensor
+from transformers import WhisperConfig, WhisperFeatureExtractor, WhisperModel
+
+from slurpfood.audio import SAMPLE_RATE
+from slurpfood.encoders.hub import load_pretrained, model_folder
+from slurpfood.encoders.meaning.text import (
+    TOKENIZER_FILE,
+    TextModel,
+    pretrained_tokenizer,
+    read_tokenizer,
+    to_bytes,
+    to_text,
+)
+from slurpfood.encoders.meaning.whisper_search import Heard, listen, search
+from slurpfood.encoders.pretrained import architecture
+from slurpfood_prep.errors import InputError
+from slurpfood_prep.files import read_json
+
+GENERATION_FILE = "generation_config.json"
+ENGLISH_ONLY_END = 50256  # the id of <|endoftext|> in the vocabulary of the .en models
+FRAME_SAMPLES = 320
+SECONDS_AT_ONCE = 90  # bounds the memory of a search
+PAUSE_FRAMES = 28  # this much of the silence after a clip is not thinned
+# A cap on what a clip may say, which stops a hypothesis that repeats itself.
+SPARE_TOKENS = 8
+ENGLISH_TOKENS_PER_SECOND = 8
+OTHER_TOKENS_PER_SECOND = 24  # some scripts take a token for each byte
+
+Hypotheses = list[tuple[str, float]]
+
+
+def read_hypotheses(encoded: Tensor) -> Hypotheses:
+    """What a `Transcriber` returned, as texts with their log-probabilities, best first."""
+    return [(text, score) for text, score in json.loads(to_text(encoded))]
+
+
+class Transcriber(TextModel):
+    """Whisper with a beam search. Its front end returns the hypotheses as the bytes of JSON.
+
+    Parameters
+    ----------
+    model, tokenizer
+        A `transformers.WhisperModel` and its tokenizer.
+    prompt : list of str
+        The tokens that start every hypothesis, which name the language.
+    banned : list of int
+        The ids of tokens that are not speech.
+    beams : int
+        How many hypotheses a clip gets.
+    """
+
+    def __init__(
+        self, model: Any, tokenizer: Tokenizer, prompt: list[str], banned: list[int], beams: int
+    ) -> None:
+        super().__init__(model, tokenizer)
+        self.prompt, self.banned, self.beams = prompt, banned, beams
+        self.spectrogram = WhisperFeatureExtractor(feature_size=model.config.num_mel_bins)
+        self.window_samples = model.config.max_source_positions * FRAME_SAMPLES
+
+    @classmethod
+    def from_source(cls, source: str | Path, language: str, beams: int) -> Self:
+        """Load a Whisper model by its hub name or folder."""
+        folder = model_folder(source, needs=[TOKENIZER_FILE, GENERATION_FILE])
+        config = read_json(folder / "config.json")
+        if (kind := config.get("model_type")) != "whisper":
+            raise InputError(f"the recogniser {source} is a {kind} model, not Whisper")
+        has_own = (folder / GENERATION_FILE).is_file()
+        generation = read_json(folder / GENERATION_FILE) if has_own else config
+        tokenizer = pretrained_tokenizer(folder)
+        languages = _languages(generation, tokenizer)
+        known = languages or ["en"]
+        if language not in known:
+            raise InputError(f"{source} has no language {language!r}, only {', '.join(known)}")
+        task = [f"<|{language}|>", "<|transcribe|>"] if languages else []
+        prompt = ["<|startoftranscript|>", *task, "<|notimestamps|>"]
+        banned = generation.get("suppress_tokens") or []
+        model = load_pretrained(WhisperModel, folder)
+        return cls(model, tokenizer, prompt, banned, beams)
+
+    @classmethod
+    def rebuild(cls, settings: dict[str, Any], folder: Path) -> Self:
+        model = WhisperModel(WhisperConfig(**architecture(settings["config"])))
+        options = [settings[key] for key in ("prompt", "banned", "beams")]
+        return cls(model, read_tokenizer(folder), *options)
+
+    def settings(self) -> dict[str, Any]:
+        own = {"prompt": self.prompt, "banned": self.banned, "beams": self.beams}
+        return super().settings() | own
+
+    def front_end_batch(self, clips: Sequence[Tensor]) -> list[Tensor]:
+        windows = [clip.tensor_split(math.ceil(len(clip) / self.window_samples)) for clip in clips]
+        groups = _groups([window for parts in windows for window in parts])
+        found = chain.from_iterable(map(self._transcribe, groups))
+        joined = [_join([next(found) for _ in parts]) for parts in windows]
+        return [to_bytes(json.dumps(hypotheses)) for hypotheses in joined]
+
+    def _token_id(self, token: str) -> int:
+        if (number := self.tokenizer.token_to_id(token)) is None:
+            raise InputError(f"The recogniser's tokenizer has no {token}")
+        return number
+
+    def _transcribe(self, windows: list[Tensor]) -> list[Hypotheses]:
+        whisper, end = self.working_model(), self._token_id("<|endoftext|>")
+        special = range(end + 1, whisper.config.vocab_size)
+        found = search(
+            whisper,
+            [self._listen(whisper, window) for window in windows],
+            prompt=[self._token_id(token) for token in self.prompt],
+            banned=torch.tensor([*self.banned, *special], device=self.device),
+            end=end,
+            most_tokens=[self._most_tokens(window) for window in windows],
+            beams=self.beams,
+        )
+        return [
+            [(self.tokenizer.decode(ids).strip(), score) for ids, score in one] for one in found
+        ]
+
+    def _listen(self, whisper: Any, window: Tensor) -> Heard:
+        frames = len(window) // FRAME_SAMPLES + PAUSE_FRAMES
+        mel = self.spectrogram(
+            window.cpu().numpy(),
+            sampling_rate=SAMPLE_RATE,
+            max_length=min(frames * FRAME_SAMPLES, self.window_samples),
+            return_tensors="pt",
+        )
+        return listen(whisper, mel.input_features[0].to(self.device))
+
+    def _most_tokens(self, window: Tensor) -> int:
+        is_english = "<|en|>" in self.prompt or "<|transcribe|>" not in self.prompt
+        rate = ENGLISH_TOKENS_PER_SECOND if is_english else OTHER_TOKENS_PER_SECOND
+        room = self.model.config.max_target_positions - len(self.prompt)
+        return min(SPARE_TOKENS + len(window) * rate // SAMPLE_RATE, room)
+
+
+def _languages(generation: dict[str, Any], tokenizer: Tokenizer) -> list[str]:
+    """Those that a prompt can name. An English-only model has their tokens, but takes none."""
+    has_english_vocabulary = tokenizer.token_to_id("<|endoftext|>") == ENGLISH_ONLY_END
+    if not generation.get("is_multilingual", not has_english_vocabulary):
+        return []
+    added = (token.content for token in tokenizer.get_added_tokens_decoder().values())
+    tokens = generation.get("lang_to_id") or filter(
+        re.compile(r"<\|[a-z]{2,3}\|>").fullmatch, added
+    )
+    return [token.strip("<|>") for token in tokens]
+
+
+def _groups(windows: list[Tensor]) -> Iterator[list[Tensor]]:
+    group: list[Tensor] = []
+    for window in windows:
+        if sum(map(len, group)) >= SECONDS_AT_ONCE * SAMPLE_RATE:
+            yield group
+            group = []
+        group.append(window)
+    yield group
+
+
+def _join(windows: list[Hypotheses]) -> Hypotheses:
+    """The hypotheses of a clip that took several windows, joined rank by rank."""
+    return [
+        (" ".join(text for text, _ in rank), sum(score for _, score in rank))
+        for rank in zip(*windows, strict=True)
+    ]

@@ -1,0 +1,76 @@
+"""Plain operations, routed to the fastest kernel that torch has for each device."""
+
+import math
+import os
+from functools import lru_cache
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+# oneDNN keeps a kernel for each of the last 1,024 shapes. Packed batches seldom repeat a shape, so
+# those would take up gigabytes and save no time.
+os.environ.setdefault("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "160")
+os.environ.setdefault("LRU_CACHE_CAPACITY", "160")
+
+HAS_ONEDNN = torch.backends.mkldnn.is_available()
+TAPS_AT_ONCE = 16
+SHORTEST_MASK = 2**21
+
+
+def linear(layer: nn.Linear, frames: Tensor) -> Tensor:
+    """`layer(frames)`. In float32 on an AMD processor, oneDNN is twice as fast as the default."""
+    if frames.is_cpu and HAS_ONEDNN and not torch.is_autocast_enabled("cpu"):
+        return layer(frames.to_mkldnn()).to_dense()
+    return layer(frames)
+
+
+def dropout(values: Tensor, rate: float) -> Tensor:
+    """`F.dropout`. A CPU is slow to draw numbers, so there a mask is cut from a long ready one."""
+    if rate == 0:
+        return values
+    if not values.is_cpu:
+        return F.dropout(values, rate)
+    count = values.numel()
+    masks = _long_mask(rate, values.dtype, max(SHORTEST_MASK, 2 << count.bit_length()))
+    start = int(torch.randint(len(masks) - count, ()))
+    return values * masks[start : start + count].view(values.shape)
+
+
+@lru_cache(maxsize=16)
+def _long_mask(rate: float, dtype: torch.dtype, length: int) -> Tensor:
+    # The share kept follows the gain as `dtype` rounds it, so that the mean stays 1.
+    gain = torch.tensor(1 / (1 - rate), dtype=dtype)
+    draws = torch.rand(length, generator=torch.Generator().manual_seed(0))
+    return torch.where(draws * float(gain) < 1, gain, 0)
+
+
+def attention(
+    query: Tensor, key: Tensor, value: Tensor, bias: Tensor | None, rate: float
+) -> Tensor:
+    """Attention with an added `bias` and dropout at `rate`."""
+    if rate == 0 and not query.requires_grad:
+        return F.scaled_dot_product_attention(query, key, value, bias)
+    # In training, a CPU runs these lines faster than the fused kernel, and a GPU compiles them.
+    scores = (query * query.shape[-1] ** -0.5) @ key.mT
+    if bias is not None:
+        scores = scores + bias
+    return dropout(scores.softmax(-1, dtype=scores.dtype), rate) @ value
+
+
+def convolve(layer: nn.Conv1d, frames: Tensor) -> Tensor:
+    """Apply a wide, grouped, centred `layer` along `[frames, channels]`, as one matrix product.
+
+    Its groups are too narrow to keep a convolution kernel busy. So each frame is joined to its
+    next few, which one product takes through every run of taps, and the runs are added up shifted.
+    """
+    (taps,), groups, count = layer.kernel_size, layer.groups, len(frames)
+    run = math.gcd(taps, TAPS_AT_ONCE)
+    padded = F.pad(frames, (0, 0, taps // 2, taps // 2)).unflatten(1, (groups, -1)).transpose(0, 1)
+    joined = torch.cat([padded[:, tap : tap + count + taps - run] for tap in range(run)], 2)
+    # [group, run of taps and output, tap within the run and input]
+    weight = layer.weight.unflatten(0, (groups, -1)).unflatten(3, (-1, run)).permute(0, 3, 1, 4, 2)
+    runs = (joined @ weight.flatten(3).flatten(1, 2).mT).chunk(taps // run, 2)
+    shifted = [part[:, index * run : index * run + count] for index, part in enumerate(runs)]
+    total = torch.stack(shifted).sum(0).transpose(0, 1).flatten(1)
+    return total if layer.bias is None else total + layer.bias

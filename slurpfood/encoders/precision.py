@@ -1,0 +1,27 @@
+"""Which floats a device computes in."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import torch
+
+
+def has_bf16(device: torch.device) -> bool:
+    """Whether bf16 runs in hardware. Emulated, it is slower than float32."""
+    if device.type == "cuda":
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    abilities = torch.cpu.get_capabilities()
+    return device.type == "cpu" and any(abilities.get(name) for name in ("avx512_bf16", "amx_bf16"))
+
+
+def use_true_float32() -> None:
+    """Undo SpeechBrain's choice of TF32, whose ten bits would make a GPU disagree with a CPU."""
+    torch.backends.cuda.matmul.allow_tf32 = torch.backends.cudnn.allow_tf32 = False
+
+
+@contextmanager
+def exact_inference(device: torch.device) -> Iterator[None]:
+    """Compute in true float32 and without gradients."""
+    use_true_float32()
+    with torch.no_grad(), torch.autocast(device.type, enabled=False):
+        yield

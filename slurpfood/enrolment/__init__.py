@@ -1,0 +1,1 @@
+"""From a few recordings to a recogniser, with advice on those recordings."""

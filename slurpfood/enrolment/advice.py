@@ -1,0 +1,105 @@
+"""What enrolment found out, in words for the person who made the recordings."""
+
+from dataclasses import dataclass
+
+import pandas as pd
+
+from slurpfood.enrolment.inspection import Remarks
+from slurpfood.statistics import accuracy_interval
+
+MOST_CONFUSIONS = 10
+GOOD_ENOUGH = 0.98
+
+
+@dataclass
+class Advice:
+    """`str(advice)` is the report.
+
+    Attributes
+    ----------
+    recordings : DataFrame
+        Those in the model.
+    trials : DataFrame
+        From `hold_out`.
+    across_speakers : bool
+        Whether the trials held out speakers, or only takes.
+    """
+
+    recordings: pd.DataFrame
+    trials: pd.DataFrame
+    across_speakers: bool
+    threshold: float
+    left_out: Remarks
+    doubtful: Remarks
+
+    def __str__(self) -> str:
+        sections = {
+            "Enrolled": self.contents(),
+            "What to expect": self.expectation(),
+            "Commands that get confused": self.confusions(),
+            "Files that look wrong": self.files(),
+            "What would help most": self.next_step(),
+        }
+        return "\n\n".join("\n  ".join([title, *lines]) for title, lines in sections.items())
+
+    def contents(self) -> list[str]:
+        speakers, intents = (sorted(set(self.recordings[key])) for key in ("speaker", "intent"))
+        return [
+            f"Recordings: {len(self.recordings)}",
+            f"Speakers: {', '.join(speakers)}",
+            f"Commands: {', '.join(intents)}",
+        ]
+
+    def expectation(self) -> list[str]:
+        if not self.across_speakers:
+            return [
+                "The accuracy on a new speaker cannot be known: that takes two speakers who have "
+                "recorded the same commands."
+            ]
+        right = self._right()
+        accuracy, low, high = accuracy_interval(right, self.trials["speaker"], distinct_rows=True)
+        accepted = right & (self.trials["closeness"] >= self.threshold)
+        lines = [
+            f"Accuracy on a new speaker: {accuracy:.1%} (95% interval {low:.0%} to {high:.0%}), "
+            "from leaving each speaker out in turn.",
+            f"Right, and sure enough to say so: {accepted.mean():.0%}. "
+            'A command that it is not sure of gets "not understood", unless you chose '
+            "--always_answer.",
+        ]
+        if untried := sorted(set(self.recordings["intent"]) - set(self.trials["intent"])):
+            lines.append(
+                f"Not counted, as only one speaker recorded them: {', '.join(untried)}. "
+                "If two of these are one command, give their folders the same name."
+            )
+        return lines
+
+    def confusions(self) -> list[str]:
+        if self.trials.empty:
+            return ["This cannot be known from one recording of each command."]
+        totals = self.trials["intent"].value_counts()
+        mistakes = self.trials[~self._right()].value_counts(["intent", "answer"])
+        return [
+            f"{intent} was heard as {answer} in {count} of {totals[intent]} recordings"
+            for (intent, answer), count in mistakes.head(MOST_CONFUSIONS).items()
+        ] or ["None."]
+
+    def files(self) -> list[str]:
+        remarks = self.doubtful | {name: f"{why} (left out)" for name, why in self.left_out.items()}
+        return [f"{name}: {remark}" for name, remark in sorted(remarks.items())] or ["None."]
+
+    def next_step(self) -> list[str]:
+        leads = self.trials[["lead_half_speakers", "lead_half_takes"]].mean()
+        if not self.across_speakers or pd.isna(leads["lead_half_speakers"]):
+            return ["More speakers: with fewer than three, it has heard too few voices."]
+        if pd.isna(leads["lead_half_takes"]):
+            return ["More speakers, as a rule. With two takes of each command it can be measured."]
+        more, less = "speakers", "takes"
+        if leads["lead_half_takes"] < leads["lead_half_speakers"]:
+            more, less = less, more
+        lines = [f"More {more}: halving your {more} hurt more than halving your {less}."]
+        if self._right().mean() >= GOOD_ENOUGH:
+            lines.append("But there is little left to gain.")
+        return lines
+
+    def _right(self) -> pd.Series:
+        return self.trials["answer"] == self.trials["intent"]

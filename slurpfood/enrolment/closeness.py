@@ -1,0 +1,94 @@
+"""Whether a clip is close enough to its likeliest intent to be that intent at all."""
+
+from collections.abc import Sequence
+from typing import NamedTuple, Self
+
+import numpy as np
+from torch import Tensor
+
+from slurpfood.enrolment.audio_quality import FlawGauge
+from slurpfood.kshot.frame_space import Pair
+from slurpfood.kshot.matcher import Comparison, Matcher
+from slurpfood.kshot.warping import best_path
+
+PARTS = 12
+SPOKEN_PARTS = slice(1, -1)  # the first and the last hold the margins, which are mostly the room
+WEAKEST_PARTS = 3
+NEAREST_TEMPLATES = 5
+TEMPLATES_SAMPLED = 10
+LEAST_USUAL = 0.05
+LOST_TO_FLAWS = 0.2  # the share of its closeness that a command loses in a poor recording
+
+
+class Yardstick(NamedTuple):
+    """How alike speakers are in each part of each intent, as `[intents, PARTS]` with a mean of 1.
+
+    A word that differs from a command in one sound matches it well on average. So the
+    closeness is taken part by part, and the weakest few count as much as the whole.
+    What the `gauge` says that a poor recording has lost is given back.
+    """
+
+    usual: np.ndarray
+    gauge: FlawGauge
+
+    @classmethod
+    def learn(cls, matcher: Matcher, speakers: np.ndarray, flawed: Sequence[Pair]) -> Self:
+        """Compare a few templates of each intent with the other speakers' templates of it."""
+        measured = {}
+        for intent in np.unique(matcher.intents):
+            own = matcher.intents == intent
+            if len(set(speakers[own])) > 1:
+                profiles = [
+                    _profiles(
+                        matcher,
+                        matcher.templates[t],
+                        matcher.likeness[t],
+                        own & (speakers != speakers[t]),
+                    )[0]
+                    for t in np.flatnonzero(own)[:TEMPLATES_SAMPLED]
+                ]
+                measured[intent] = np.mean(profiles, axis=0).clip(min=LEAST_USUAL)
+        usual = np.ones((matcher.weights.shape[1], PARTS))
+        for intent, profile in measured.items():
+            usual[intent] = profile / np.mean(list(measured.values()))
+        return cls(usual, FlawGauge.learn(flawed))
+
+    def closeness(
+        self, matcher: Matcher, comparison: Comparison, intents: np.ndarray
+    ) -> np.ndarray:
+        """Of each compared clip to one intent: about 0 for unrelated sounds, and 1 for a copy."""
+        clips, likenesses, mean_frames = comparison
+        profiles = np.array(
+            [
+                _profiles(matcher, clip, likeness, matcher.intents == intent)
+                for clip, likeness, intent in zip(clips, likenesses, intents, strict=True)
+            ]
+        )
+        usual = self.usual[intents]
+        profiles[:, 0] /= usual
+        profiles[:, 1] /= usual.mean(axis=1, keepdims=True)
+        parts = np.sort(profiles[..., SPOKEN_PARTS])
+        closeness = (parts.mean(axis=(1, 2)) + parts[..., :WEAKEST_PARTS].mean(axis=(1, 2))) / 2
+        return closeness / (1 - LOST_TO_FLAWS * self.gauge(mean_frames))
+
+
+def _profiles(
+    matcher: Matcher, clip: Tensor, likeness: np.ndarray, among: np.ndarray
+) -> np.ndarray:
+    """The cosines along DTW's path to the nearest of some templates, as `[2, PARTS]`.
+
+    The first row is by parts of the templates, where a missing sound shows. The second is by
+    parts of the clip, where an added one does.
+    """
+    profiles = []
+    for nearest in sorted(np.flatnonzero(among), key=likeness.__getitem__)[-NEAREST_TEMPLATES:]:
+        cosines = np.inner(clip.numpy(), matcher.templates[nearest].numpy())
+        in_clip, in_template = best_path(cosines)
+        along = cosines[in_clip, in_template]
+        profiles.append([_in_parts(along, in_template), _in_parts(along, in_clip)])
+    return np.mean(profiles, axis=0)
+
+
+def _in_parts(cosines: np.ndarray, steps: np.ndarray) -> np.ndarray:
+    by_step = np.bincount(steps, cosines) / np.bincount(steps)
+    return np.interp(np.linspace(0, len(by_step) - 1, PARTS), range(len(by_step)), by_step)

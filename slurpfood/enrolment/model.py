@@ -1,0 +1,109 @@
+"""The recogniser that `slurpfood enroll` makes: its answers, and how it is kept."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+import torch
+from scipy.special import expit
+from torch import Tensor
+
+from slurpfood.encoders.base import Backbone
+from slurpfood.encoders.precision import exact_inference
+from slurpfood.enrolment.audio_quality import FlawGauge
+from slurpfood.enrolment.closeness import Yardstick
+from slurpfood.enrolment.steadiness import is_steady
+from slurpfood.kshot.frame_space import FrameSpace
+from slurpfood.kshot.matcher import Matcher
+from slurpfood.kshot.steps import as_steps, speech_view
+from slurpfood.kshot.warping import numpy_on_one_thread
+from slurpfood.models.folder import SavedModel, save_model
+
+KIND = "enrolled"
+CONFIDENCE_SLOPE = 20  # a closeness 0.15 above the threshold gives a confidence of 0.95
+
+
+@dataclass
+class EnrolledModel:
+    """Answers with the likeliest intent, unless the clip's closeness to it is under `threshold`."""
+
+    backbone: Backbone
+    labels: list[str]
+    matcher: Matcher
+    yardstick: Yardstick
+    threshold: float
+    always_answers: bool = False
+
+    def recognise(self, clips: Sequence[np.ndarray]) -> list[tuple[str | None, float]]:
+        """For each clip, an intent or None, and a confidence, which is a half at the threshold."""
+        answers: list[tuple[str | None, float]] = [(None, 0.0)] * len(clips)
+        sounds = [index for index, clip in enumerate(clips) if not is_steady(clip)]
+        if not sounds:
+            return answers
+        speech = [torch.from_numpy(speech_view()(clips[index])) for index in sounds]
+        with exact_inference(self.backbone.device):
+            steps = list(map(as_steps, self.backbone.front_end_batch(speech)))
+        for index, label, closeness in zip(sounds, *self.judge(steps), strict=True):
+            understood = closeness >= self.threshold or self.always_answers
+            confidence = float(expit(CONFIDENCE_SLOPE * (closeness - self.threshold)))
+            answers[index] = label if understood else None, confidence
+        return answers
+
+    @numpy_on_one_thread()
+    def judge(self, clips: Sequence[Tensor]) -> tuple[list[str], np.ndarray]:
+        """The likeliest intent of each encoded clip, and the clip's closeness to it."""
+        comparison = self.matcher.compare(clips)
+        intents = self.matcher.scores(comparison).argmax(axis=1)
+        closeness = self.yardstick.closeness(self.matcher, comparison, intents)
+        return [self.labels[intent] for intent in intents], closeness
+
+    def save(self, folder: Path, card: str) -> None:
+        matcher = self.matcher
+        tensors = {
+            **matcher.space._asdict(),
+            "templates": torch.cat(matcher.templates),
+            "lengths": [len(template) for template in matcher.templates],
+            "intents": matcher.intents,
+            "likeness": matcher.likeness,
+            "weights": matcher.weights,
+            "usual": self.yardstick.usual,
+            "flaw_direction": self.yardstick.gauge.direction,
+        }
+        description = {
+            "labels": self.labels,
+            "threshold": self.threshold,
+            "always_answers": self.always_answers,
+            "flaw_offset": self.yardstick.gauge.offset,
+        }
+        tensors = {name: torch.as_tensor(values) for name, values in tensors.items()}
+        save_model(folder, KIND, description, [self.backbone], tensors, card)
+
+    @classmethod
+    def from_saved(cls, saved: SavedModel) -> Self:
+        saved.expect(KIND)
+        tensors, labels = saved.tensors, saved.description["labels"]
+        matcher = Matcher(
+            FrameSpace(tensors["mean"], tensors["projection"]),
+            list(tensors["templates"].split(tensors["lengths"].tolist())),
+            *(tensors[name].numpy() for name in ("intents", "likeness", "weights")),
+        )
+        if len(labels) != matcher.weights.shape[1]:
+            raise ValueError(
+                f"it lists {len(labels)} labels for {matcher.weights.shape[1]} intents"
+            )
+        gauge = FlawGauge(  # a model without one makes no allowance
+            tensors.get("flaw_direction", 0 * tensors["mean"]).numpy(),
+            float(saved.description.get("flaw_offset", 0)),
+        )
+        model = cls(
+            saved.backbones[0],
+            labels,
+            matcher,
+            Yardstick(tensors["usual"].numpy(), gauge),
+            float(saved.description["threshold"]),
+            saved.description["always_answers"],
+        )
+        model.judge(matcher.templates[:1])  # compiles DTW now, so that the first answer is quick
+        return model

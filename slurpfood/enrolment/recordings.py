@@ -1,0 +1,103 @@
+"""From labelled recordings to a recogniser, and advice on those recordings."""
+
+import logging
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from slurpfood.config.experiment import Experiment
+from slurpfood.enrolment import inspection
+from slurpfood.enrolment.advice import Advice
+from slurpfood.enrolment.closeness import Yardstick
+from slurpfood.enrolment.model import EnrolledModel
+from slurpfood.enrolment.trials import hold_out
+from slurpfood.kshot.draws import first_takes_first, shuffled
+from slurpfood.kshot.templates import TemplateClassifier
+from slurpfood.kshot.warping import numpy_on_one_thread
+from slurpfood_prep.errors import InputError, refuse
+
+logger = logging.getLogger(__name__)
+
+# Matching costs the square of the recordings, and gains little from more than these.
+MOST_TAKES = 100  # of an intent
+MOST_RECORDINGS = 2000
+MOST_COMMANDS = 500
+TAKE_FOLDS = 3
+# The threshold as a share of the midpoint in `_threshold`, by the number of speakers. A lone
+# speaker's trials meet her own voice, and come out too close. Those of a few speakers come out too
+# far, as a trial has one speaker fewer than the model.
+STRICTNESS = {1: 0.6, 2: 1.0, 3: 0.96, 7: 0.85}
+NEAR_MISS_DEVIATIONS = 2
+THRESHOLD_WITHOUT_TRIALS = 0.22
+
+
+def default_classifier(
+    encoder: str = "fused", cache_folder: Path | None = None
+) -> TemplateClassifier:
+    """What the `kshot` experiment would use with this encoder, on the CPU."""
+    arguments = ["kshot", "--data_folder=unused", f"--encoder={encoder}"]
+    hparams = Experiment.from_arguments(arguments).load()
+    cache_folder = cache_folder or hparams["cache_folder"]
+    return TemplateClassifier(hparams["backbone"], cache_folder, {"device": "cpu"})
+
+
+@numpy_on_one_thread()
+def enrol(recordings: pd.DataFrame, classifier: TemplateClassifier) -> tuple[EnrolledModel, Advice]:
+    """Learn from a manifest's usable rows, and try the result on speakers left out in turn."""
+    if (commands := recordings["intent"].nunique()) > MOST_COMMANDS:
+        raise InputError(
+            f"There are {commands} commands, and a model takes {MOST_COMMANDS} at most"
+        )
+    left_out, doubtful = inspection.silent_and_clipped(recordings)
+    recordings = _evenly_limited(_without(recordings, left_out))
+    classifier.encode(recordings)
+    classifier.fit(recordings)
+    if copies := inspection.duplicated(recordings, classifier.matcher):
+        recordings, left_out = _without(recordings, copies), left_out | copies
+        classifier.fit(recordings)
+    matcher, labels = classifier.matcher, classifier.intents
+    yardstick = Yardstick.learn(matcher, recordings["speaker"].to_numpy(), classifier.flawed)
+
+    trials = hold_out(classifier, recordings, recordings["speaker"])
+    across_speakers = not trials.empty
+    if not across_speakers:
+        trials = hold_out(
+            classifier, recordings, recordings.groupby("intent").cumcount() % TAKE_FOLDS
+        )
+    threshold = _threshold(trials, recordings["speaker"].nunique() if across_speakers else 1)
+
+    doubtful |= inspection.misfiled(recordings, matcher, labels)
+    if across_speakers:
+        doubtful |= inspection.misnamed(trials, threshold)
+    return (
+        EnrolledModel(classifier.backbone, labels, matcher, yardstick, threshold),
+        Advice(recordings, trials, across_speakers, threshold, left_out, doubtful),
+    )
+
+
+def _threshold(trials: pd.DataFrame, speakers: int) -> float:
+    """About midway between the closeness of a usual command and that of a near miss."""
+    right = trials[trials["answer"] == trials["intent"]]  # a misfiled take is no unknown word
+    if right.empty:
+        return THRESHOLD_WITHOUT_TRIALS
+    unknown = right["closeness_if_unknown"]
+    near_miss = unknown.median() + NEAR_MISS_DEVIATIONS * unknown.std(ddof=0)
+    midpoint = (near_miss + right["closeness"].median()) / 2
+    return float(midpoint * np.interp(speakers, list(STRICTNESS), list(STRICTNESS.values())))
+
+
+def _without(recordings: pd.DataFrame, remarks: inspection.Remarks) -> pd.DataFrame:
+    kept = recordings[~recordings["ID"].isin(list(remarks))]
+    lost = recordings["ID"][~recordings["intent"].isin(kept["intent"])]
+    refuse("A command has no usable recording", [f"{name}: {remarks[name]}" for name in lost])
+    return kept
+
+
+def _evenly_limited(recordings: pd.DataFrame) -> pd.DataFrame:
+    """No more of each intent than its share, spread over the speakers."""
+    share = min(MOST_TAKES, MOST_RECORDINGS // recordings["intent"].nunique())
+    kept = first_takes_first(shuffled(recordings, salt="")).groupby("intent").head(share)
+    if len(kept) < len(recordings):
+        logger.info("Using %d recordings of a command at most, spread over speakers.", share)
+    return kept

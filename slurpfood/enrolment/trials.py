@@ -1,0 +1,81 @@
+"""Trying the method on the user's own recordings, by holding some of them out."""
+
+import numpy as np
+import pandas as pd
+
+from slurpfood.console import progress_bar
+from slurpfood.enrolment.closeness import Yardstick
+from slurpfood.kshot.matcher import Comparison, Matcher
+from slurpfood.kshot.templates import TemplateClassifier
+
+MOST_FOLDS = 10
+# A fold costs the square of the speech, so past about 7 minutes of it there are fewer.
+MUCH_SPEECH_STEPS = 10_000
+FOLDS_OF_MUCH_SPEECH = 3
+HALVINGS = 6
+COLUMNS = ["answer", "closeness", "closeness_if_unknown", "lead_half_speakers", "lead_half_takes"]
+
+
+def hold_out(
+    classifier: TemplateClassifier, recordings: pd.DataFrame, groups: pd.Series
+) -> pd.DataFrame:
+    """Learn everything afresh without each group in turn, and answer that group's recordings.
+
+    Where there are many groups or much speech, several are left out at a time.
+
+    Returns
+    -------
+    DataFrame
+        The recordings whose intent another group has too, with these columns added:
+
+        - `answer`, the likeliest intent, and the `closeness` to it;
+        - `closeness_if_unknown`, to the likeliest of the other intents, as if the recording's
+          own had never been enrolled;
+        - `lead_half_speakers` and `lead_half_takes`: how far the right intent's score is ahead
+          when the regression sees half of the speakers or of the takes. NaN if there is only one.
+    """
+    is_much = sum(map(len, classifier.steps_of(recordings))) > MUCH_SPEECH_STEPS
+    folds = pd.factorize(groups)[0] % (FOLDS_OF_MUCH_SPEECH if is_much else MOST_FOLDS)
+    trials = []
+    for fold in progress_bar(np.unique(folds), desc="Trying it out", unit="trial"):
+        kept = folds != fold
+        held = ~kept & recordings["intent"].isin(recordings["intent"][kept])
+        if held.any() and recordings["intent"][kept].nunique() > 1:
+            trials.append(_trial(classifier, recordings[kept], recordings[held]))
+    return pd.concat(trials) if trials else recordings[:0].reindex(columns=[*recordings, *COLUMNS])
+
+
+def _trial(classifier: TemplateClassifier, train: pd.DataFrame, test: pd.DataFrame) -> pd.DataFrame:
+    classifier.fit(train)
+    matcher, labels = classifier.matcher, pd.Index(classifier.intents)
+    speakers = pd.factorize(train["speaker"])[0]
+    takes = train.groupby(["speaker", "intent"]).cumcount().to_numpy()
+    yardstick = Yardstick.learn(matcher, speakers, classifier.flawed)
+
+    comparison = matcher.compare(classifier.steps_of(test))
+    scores = matcher.scores(comparison)
+    is_own = np.eye(len(labels), dtype=bool)[labels.get_indexer(test["intent"])]
+    best, best_other = scores.argmax(axis=1), np.where(is_own, -np.inf, scores).argmax(axis=1)
+    return test.assign(
+        answer=labels[best],
+        closeness=yardstick.closeness(matcher, comparison, best),
+        closeness_if_unknown=yardstick.closeness(matcher, comparison, best_other),
+        lead_half_speakers=_lead_with_half(matcher, comparison, is_own, speakers),
+        lead_half_takes=_lead_with_half(matcher, comparison, is_own, takes),
+    )
+
+
+def _lead_with_half(
+    matcher: Matcher, comparison: Comparison, is_own: np.ndarray, units: np.ndarray
+) -> np.ndarray:
+    """Accuracy is often 100% either way, so the right intent's lead is measured instead."""
+    count, random = units.max() + 1, np.random.default_rng(0)
+    if count < 2:
+        return np.full(len(is_own), np.nan)
+    leads = []
+    for _ in range(HALVINGS):
+        first_half = random.permutation(count)[units] < count // 2
+        for kept in (first_half, ~first_half):
+            scores = matcher.scores_from_some(comparison, kept)
+            leads.append(scores[is_own] - np.where(is_own, -np.inf, scores).max(axis=1))
+    return np.mean(leads, axis=0)

@@ -1,0 +1,1 @@
+"""What leaves slurpfood to run without it."""

@@ -1,0 +1,186 @@
+"""The front ends' cache, keyed by the audio's content and the model's weights, settings and code.
+
+An entry that is missing or damaged is computed again.
+"""
+
+import hashlib
+import logging
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from importlib.metadata import version
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from slurpfood.audio import SAMPLE_RATE, load_audio
+from slurpfood.console import progress_bar
+from slurpfood.encoders.base import Backbone
+from slurpfood.encoders.precision import exact_inference
+from slurpfood.features.code_digest import OUR_PACKAGES, code_digest, modules_behind
+from slurpfood.features.store import FeatureStore
+from slurpfood_prep.digest import content_digest
+from slurpfood_prep.errors import InputError, refuse
+from slurpfood_prep.headers import duration
+from slurpfood_prep.space import require_space
+
+logger = logging.getLogger(__name__)
+
+View = Callable[[np.ndarray], np.ndarray]
+AudioPath = str | Path
+
+CLIPS_AT_ONCE = 32
+CLIPS_MEASURED = 500  # their mean length stands for that of all
+
+
+class CachedFrontEnd:
+    """A backbone's front end, from audio files to features, computing each only once.
+
+    Parameters
+    ----------
+    backbone : Backbone
+        Its front end runs in float32, on the device where its weights are.
+    cache_folder : str or Path
+        Shared by all backbones. Entries go in its `features` folder.
+    limit_gb : float, optional
+        A new limit on that folder's size.
+    view : callable, optional
+        A repeatable change to the samples, such as a room. Its `repr` is part of the key.
+    """
+
+    noun = "recordings"
+
+    def __init__(
+        self,
+        backbone: Backbone,
+        cache_folder: str | Path,
+        limit_gb: float | None = None,
+        view: View | None = None,
+    ) -> None:
+        self.backbone = backbone
+        self.view = view
+        self.store = FeatureStore(Path(cache_folder).expanduser() / "features", limit_gb)
+        self.identity = _digest(backbone.identity(), view)
+        code = code_digest(modules_behind(type(self), view, *backbone.modules()))
+        rest = _digest(code, version("transformers"), _attributes(backbone))
+        self.group = f"{self.identity}-{rest[:12]}"
+
+    def __call__(self, paths: Sequence[AudioPath]) -> list[Tensor]:
+        """The features of each file, on the CPU."""
+        found = {path: self.store.read(self._key(path)) for path in paths}
+        missing = [path for path, features in found.items() if features is None]
+        for chunk in _chunks(missing):
+            for path, key, computed in self._compute({path: self._viewed(path) for path in chunk}):
+                found[path] = computed
+                with suppress(InputError):  # a read-only cache with a damaged entry still serves
+                    self.store.write(key, computed)
+        return [features for path in paths if (features := found[path]) is not None]
+
+    def fill(self, paths: Iterable[AudioPath]) -> None:
+        """Compute what is not cached yet, or name every file that cannot be read."""
+        paths = list(paths)
+        if len(paths) > CLIPS_MEASURED and (needed := self.store.growth(self.bytes_lacking(paths))):
+            logger.info("The cache will grow by up to %.3g GB", needed / 1e9)
+            require_space(self.store.folder, needed, "the cache")
+        refuse("Some audio cannot be used", self.try_to_fill(paths))
+
+    def try_to_fill(self, paths: Iterable[AudioPath], only_check: bool = False) -> list[str]:
+        """Like `fill`, but return the problems. After the first, files are only checked."""
+        missing, problems = self._missing(paths)
+        if missing and not (problems or only_check):
+            logger.info("Encoding %d %s, once, into %s", len(missing), self.noun, self.store.folder)
+        bar = progress_bar(total=len(missing), desc="Encoding", unit="clip")
+        with bar, ThreadPoolExecutor(torch.get_num_threads()) as decoders:
+            for chunk in _chunks(missing):
+                clips, hear = {}, self._hear if problems or only_check else self._viewed
+                for path, job in [(path, decoders.submit(hear, path)) for path in chunk]:
+                    try:
+                        clips[path] = job.result()
+                    except InputError as error:
+                        problems.append(str(error))
+                if not (problems or only_check):
+                    for _, key, features in self._compute(clips):
+                        self.store.write(key, features)
+                bar.update(len(chunk))
+        return problems
+
+    def bytes_lacking(self, paths: Iterable[AudioPath]) -> float:
+        """About how large the entries are that these files lack, if the view trims nothing."""
+        missing, seconds = self._missing(paths)[0], []
+        for path in missing[:: len(missing) // CLIPS_MEASURED + 1]:
+            with suppress(InputError):
+                seconds.append(duration(path))
+        if not seconds:
+            return 0
+        one_second = torch.arange(float(SAMPLE_RATE), device=self.backbone.device).sin()
+        with exact_inference(self.backbone.device):
+            (features,) = self.backbone.front_end_batch([one_second])
+        return features.nbytes * float(np.mean(seconds)) * len(missing)
+
+    def _missing(self, paths: Iterable[AudioPath]) -> tuple[list[AudioPath], list[str]]:
+        """The files that have no entry, and the problems of those that cannot be opened."""
+        missing, problems = [], []
+        for path in dict.fromkeys(paths):
+            try:
+                if not self.store.renew(self._key(path)):
+                    missing.append(path)
+            except InputError as error:
+                problems.append(str(error))
+        return missing, problems
+
+    def _key(self, path: AudioPath) -> str:
+        return f"{self.group}/{content_digest(path)}"
+
+    def _hear(self, path: AudioPath) -> tuple[str, Tensor]:
+        key, clip = self._key(path), load_audio(path)
+        if key != self._key(path):
+            raise InputError(f"{path}: changed while it was being read")
+        return key, torch.as_tensor(clip, dtype=torch.float32)
+
+    def _viewed(self, path: AudioPath) -> tuple[str, Tensor]:
+        key, clip = self._hear(path)
+        if self.view:
+            clip = torch.as_tensor(self.view(clip.numpy()), dtype=torch.float32)
+        return key, clip
+
+    def _compute(
+        self, heard: dict[AudioPath, tuple[str, Tensor]]
+    ) -> Iterator[tuple[AudioPath, str, Tensor]]:
+        """Each file with its key and its features."""
+        device = self.backbone.device
+        with exact_inference(device):
+            outputs = self.backbone.front_end_batch([clip.to(device) for _, clip in heard.values()])
+        for (path, (key, _)), output in zip(heard.items(), outputs, strict=True):
+            features = output.cpu()
+            if not np.isfinite(features.numpy()).all():
+                raise InputError(f"{path}: the front end's output is not finite")
+            yield path, key, features
+
+
+def _attributes(backbone: Backbone) -> list[tuple[str, object]]:
+    """The numbers and words in a user's backbone, whose `settings` may leave some out."""
+    if type(backbone).__module__.partition(".")[0] in OUR_PACKAGES:
+        return []
+    torchs_own = vars(torch.nn.Module())
+    return [
+        (name, value)
+        for module in backbone.modules()
+        for name, value in vars(module).items()
+        if name not in torchs_own and _is_plain(value)
+    ]
+
+
+def _is_plain(value: object) -> bool:
+    if isinstance(value, list | tuple | dict):
+        return all(map(_is_plain, value.items() if isinstance(value, dict) else value))
+    return value is None or isinstance(value, str | int | float)
+
+
+def _digest(*values: object) -> str:
+    return hashlib.sha256(repr(values).encode()).hexdigest()[:32]
+
+
+def _chunks(paths: list[AudioPath]) -> list[list[AudioPath]]:
+    return [paths[start : start + CLIPS_AT_ONCE] for start in range(0, len(paths), CLIPS_AT_ONCE)]

@@ -1,0 +1,105 @@
+"""All that decides a run's result, so that a folder never mixes two runs."""
+
+import hashlib
+import os
+from collections.abc import Collection, Mapping
+from typing import Any
+
+import pandas as pd
+
+from slurpfood.config.experiment import Experiment
+from slurpfood.features.code_digest import (
+    SCRIPT,
+    code_digest,
+    loaded_module,
+    modules_behind,
+    modules_in_yaml,
+)
+from slurpfood.features.sources import Source
+from slurpfood.runs.folder import CODE
+from slurpfood.training import processes
+from slurpfood_prep.digest import content_digest
+from slurpfood_prep.errors import InputError
+from slurpfood_prep.manifest import AUDIO_COLUMNS
+from slurpfood_prep.splits import Split
+
+# Data and weights count by their content, so they may move.
+FREE_SETTINGS = {
+    "experiment",
+    "output_folder",
+    "data_folder",
+    "lists_folder",
+    "manifests",
+    "rooms_folder",
+    "noise_folder",
+    "hypotheses_file",
+    "cache_folder",
+    "cache_limit_gb",
+    "fetch_only",
+    "cuda_graphs",
+}
+DECIDING_RUN_OPTIONS = {
+    "precision",
+    "eval_precision",
+    "max_grad_norm",
+    "grad_accumulation_factor",
+    "optimizer_step_limit",
+    "skip_nonfinite_grads",
+    "debug",
+    "debug_batches",
+    "debug_epochs",
+}
+
+
+def fingerprint(
+    experiment: Experiment, split: Split, sources: Mapping[str, Source], *parts: object
+) -> dict[str, Any]:
+    """The settings, and digests of the code, the data and the front ends' identities."""
+    front_ends = [own.identity for name in split for own in sources[name].front_ends]
+    heard = {name for name in split if sources[name].kind == "audio"}
+    settings = deciding_settings(experiment, parts=parts)
+    if settings["lr_schedule"] == "constant":
+        del settings["number_of_epochs"]  # more epochs go on from where fewer ended
+    return {
+        **settings,
+        **{
+            f"the digest of {name}.csv and its audio": table_digest(table, name in heard)
+            for name, table in split.items()
+        },
+        "the digest of the front end": _digest(" ".join(front_ends)),
+        "the number of processes": processes.place()[1],
+    }
+
+
+def deciding_settings(
+    experiment: Experiment, also_free: Collection[str] = (), parts: Collection[object] = ()
+) -> dict[str, Any]:
+    """The values, objects, run options and code that can change a result.
+
+    The code is that of the running recipe, of all that its YAML names, and of any other `parts`.
+    """
+    options = {k: v for k, v in experiment.run_options.items() if k in DECIDING_RUN_OPTIONS}
+    settings = experiment.settings | experiment.definitions | options
+    deciding = {k: v for k, v in settings.items() if k not in FREE_SETTINGS and k not in also_free}
+    named = modules_in_yaml(experiment.text, experiment.code_folders)
+    roots = [*loaded_module(SCRIPT), *named, *modules_behind(*parts)]
+    return deciding | {CODE: code_digest(roots, experiment.code_folders)}
+
+
+def table_digest(table: pd.DataFrame, heard: bool = True) -> str:
+    """A digest of the rows, with each recording's content or, if it is not `heard`, its name."""
+    describe = _content_if_any if heard else os.path.basename
+    audio = {name: table[name].map(describe) for name in AUDIO_COLUMNS if name in table}
+    rows = table.assign(**audio).drop(columns="duration").sort_index(axis="columns")
+    return _digest(rows.to_csv(index=False))
+
+
+def _content_if_any(recording: str) -> str:
+    try:
+        return content_digest(recording)
+    except InputError:  # a published corpus may lack a few
+        return ""
+
+
+def _digest(text: str) -> str:
+    return hashlib.sha256(text.encode()).hexdigest()[:16]

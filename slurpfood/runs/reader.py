@@ -1,0 +1,250 @@
+"""Finished runs, as their result files describe them."""
+
+import hashlib
+import os
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterable, Iterator
+from dataclasses import dataclass, field, replace
+from operator import attrgetter
+from pathlib import Path
+from typing import Any, TypeVar
+
+import numpy as np
+import pandas as pd
+
+from slurpfood.paths import RESULTS
+from slurpfood.runs import sweep_record
+from slurpfood.runs.folder import DEBUG_FOLDER, FINGERPRINT
+from slurpfood_prep.errors import InputError
+from slurpfood_prep.files import read_json, read_stored, require_folder
+from slurpfood_prep.manifest import AUDIO_COLUMNS, SECOND, read_manifest
+from slurpfood_prep.tables import numbers, read_table
+
+FORMAT = 1
+TARGETS = ("scenario", "intent", "action", "object", "location")  # the usual one first
+DRAW_COLUMNS = ["speakers", "shots", "repeat", "correct", "n"]
+DIGEST = "the digest of "  # begins a key of the fingerprint
+SUBSET_ENDINGS = (".csv and its audio", " recordings")  # end a subset's, in each recipe
+
+Item = TypeVar("Item")
+
+
+@dataclass
+class Answers:
+    """One run's predictions on one test set."""
+
+    manifest: pd.DataFrame  # by ID
+    predictions: pd.DataFrame  # by ID: label, prediction, confidence
+    test_set: str  # equal only for the same recordings with the same labels
+    lengths: str  # a digest of the recordings' durations, if they are known
+    audio: str  # a digest of the recordings' content, if the run heard them itself
+
+
+@dataclass(frozen=True)
+class Seen:
+    """A run's training or dev set."""
+
+    digest: str = ""  # of all its rows, and of its recordings if the run has that
+    rows: np.ndarray = field(default_factory=lambda: np.empty(0, np.uint64))  # a hash of each
+    intents: frozenset[str] = frozenset()
+
+    def overlap(self, other: "Seen") -> float:
+        shared = len(np.intersect1d(self.rows, other.rows))
+        return shared / max(len(self.rows) + len(other.rows) - shared, 1)
+
+
+@dataclass
+class Run:
+    folder: Path
+    results: dict[str, Any]
+    ticket: sweep_record.Ticket | None
+    fingerprint: dict[str, Any]  # all that decided the result; empty for another toolkit's run
+    system: str = ""  # given by `name_systems`
+    tests: dict[str, Answers] = field(default_factory=dict)
+    train: Seen = Seen()
+    dev: Seen = Seen()
+    draws: pd.DataFrame | None = None  # k-shot: right answers by cell, draw and test speaker
+    k_shot_test_set: str = ""
+
+    @property
+    def test_sets(self) -> frozenset[str]:
+        return frozenset([one.test_set for one in self.tests.values()] or [self.k_shot_test_set])
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        return self.results.get("settings", {})
+
+    @property
+    def seed(self) -> int | None:
+        return self.settings.get("seed")
+
+    @property
+    def split(self) -> dict[str, Any]:
+        return self.results.get("split", {})
+
+    def heard(self, subset: str) -> bool:
+        """Whether the subset's audio was the input, and not some text."""
+        return self.results.get("inputs", {}).get(subset, "audio") == "audio"
+
+    def digest_of(self, subset: str) -> str:
+        """The fingerprint's digest of a subset's rows and recordings, if there is one."""
+        keys = (f"{DIGEST}{subset}{ending}" for ending in SUBSET_ENDINGS)
+        return "".join(self.fingerprint.get(key, "") for key in keys)
+
+
+def read_runs(root: Path) -> tuple[list[Run], list[str]]:
+    """Every usable run under `root`, and one line for each that is left out."""
+    require_folder(root)
+    reader, runs, left_out = _Reader(), [], []
+    for folder in sorted(set(_run_folders(root))):
+        if not (folder / RESULTS).is_file():
+            left_out.append(f"{folder}: has not finished")
+            continue
+        try:
+            runs.append(reader.read(folder))
+        except (InputError, OSError) as error:
+            left_out.append(str(error))
+    for mark in (attrgetter("lengths"), attrgetter("audio")):
+        _tell_copies_apart([answers for run in runs for answers in run.tests.values()], mark)
+    k_shot_runs = [run for run in runs if run.draws is not None]
+    for namesakes in grouped(k_shot_runs, attrgetter("k_shot_test_set")):
+        if len({run.digest_of("test") for run in namesakes} - {""}) > 1:
+            for run in namesakes:
+                run.k_shot_test_set += run.digest_of("test")
+    return runs, left_out
+
+
+def read_results(folder: Path) -> dict[str, Any]:
+    return read_stored(folder / RESULTS, FORMAT)
+
+
+def intents_of(manifest: pd.DataFrame) -> pd.Series:
+    """Each row's intent, or both intents of a pair."""
+    if "intent" + SECOND in manifest:
+        return manifest["intent"] + " + " + manifest["intent" + SECOND]
+    return manifest["intent"]
+
+
+def audio_of(row: pd.Series) -> tuple[str, ...]:
+    return tuple(row[column] for column in AUDIO_COLUMNS if column in row)
+
+
+def grouped(items: Iterable[Item], key: Callable[[Item], Hashable]) -> list[list[Item]]:
+    """The items with equal keys, in order of first appearance."""
+    groups = defaultdict(list)
+    for item in items:
+        groups[key(item)].append(item)
+    return list(groups.values())
+
+
+def _run_folders(root: Path) -> Iterator[Path]:
+    """The folders of finished runs, and of those that were started. Links are followed."""
+    visited = set()
+    for name, subfolders, files in os.walk(root, followlinks=True):
+        folder = Path(name)
+        if folder.resolve() in visited:
+            subfolders.clear()
+            continue
+        visited.add(folder.resolve())
+        subfolders[:] = sorted(set(subfolders) - {DEBUG_FOLDER})
+        if RESULTS in files or FINGERPRINT in files:
+            yield folder
+        for file in sorted(files):
+            if file.endswith(
+                sweep_record.SUFFIX
+            ):  # its run may have failed with no folder
+                yield folder / file.removesuffix(sweep_record.SUFFIX)
+
+
+class _Reader:
+    """Reads runs, parsing each manifest once however many of them hold a copy."""
+
+    def __init__(self) -> None:
+        self._parsed: dict[tuple[Callable, bytes], Any] = {}
+
+    def read(self, folder: Path) -> Run:
+        claim = read_json(folder / FINGERPRINT) if (folder / FINGERPRINT).is_file() else {}
+        planned = sweep_record.Ticket.read(folder.resolve())
+        run = Run(folder, read_results(folder), planned, claim.get("fingerprint", {}))
+        if "cells" in run.results:
+            _add_draws(run)
+            return run
+        if not run.results.get("tests"):
+            raise InputError(f"{folder / RESULTS}: holds no test scores")
+        run.tests = {name: self._answers(run, name) for name in run.results["tests"]}
+        run.train, run.dev = self._seen(run, "train"), self._seen(run, "dev")
+        return run
+
+    def _seen(self, run: Run, subset: str) -> Seen:
+        path = run.folder / "manifests" / f"{subset}.csv"
+        seen = self._once(_read_seen, path) if path.is_file() else Seen()
+        return replace(seen, digest=seen.digest + run.digest_of(subset))
+
+    def _answers(self, run: Run, test: str) -> Answers:
+        folder = run.folder
+        manifest = self._once(_read_test_manifest, folder / "manifests" / f"{test}.csv")
+        path = folder / f"predictions_{test}.csv"
+        predictions = read_table(path, ["ID", "label", "prediction", "confidence"])
+        predictions = predictions.set_index("ID").sort_index()
+        if not predictions.index.equals(manifest.index):
+            raise InputError(f"{path}: does not hold each row of manifests/{test}.csv once")
+        predictions["confidence"] = numbers(predictions["confidence"])
+        test_set = _digest([*manifest.index.tolist(), *predictions["label"].tolist()])
+        seconds = manifest["duration"].to_numpy()
+        lengths = _digest(map(str, seconds.round(2).tolist())) if (seconds > 0).all() else ""
+        audio = run.digest_of(test) if run.heard(test) else ""
+        return Answers(manifest, predictions, test_set, lengths, audio)
+
+    def _once(self, parse: Callable[[Path], Any], path: Path) -> Any:
+        key = parse, hashlib.sha256(path.read_bytes()).digest()
+        if key not in self._parsed:
+            self._parsed[key] = parse(path)
+        return self._parsed[key]
+
+
+def _read_test_manifest(path: Path) -> pd.DataFrame:
+    return (
+        read_manifest(path, of_a_run=True)
+        .set_index("ID", drop=False)
+        .rename_axis(None)
+        .sort_index()
+    )
+
+
+def _read_seen(path: Path) -> Seen:
+    table = read_table(path, ["ID"])
+    intents = frozenset(intents_of(table).unique() if "intent" in table else ())
+    content = table[table.columns.difference(["duration", *AUDIO_COLUMNS])]  # recordings may move
+    rows = np.sort(pd.util.hash_pandas_object(content, index=False).to_numpy())
+    return Seen(hashlib.sha256(rows.tobytes()).hexdigest(), rows, intents)
+
+
+def _tell_copies_apart(all_answers: list[Answers], mark: Callable[[Answers], str]) -> None:
+    """A noisy or trimmed copy of a corpus has the same names and labels, but is another test set.
+
+    A run that lacks the mark goes with the only version there is, or else with the same files.
+    """
+    for namesakes in grouped(all_answers, lambda answers: answers.test_set):
+        marked = list(filter(mark, namesakes))
+        if len(set(map(mark, marked))) > 1:
+            mark_of_files = {_digest(one.manifest["wav"]): mark(one) for one in marked}
+            for one in namesakes:
+                one.test_set += mark(one) or mark_of_files.get(_digest(one.manifest["wav"]), "")
+
+
+def _add_draws(run: Run) -> None:
+    path = run.folder / "speaker_accuracy.csv"
+    draws = read_table(path, [*DRAW_COLUMNS, "test_speaker"])
+    try:
+        run.draws = draws.astype(dict.fromkeys(DRAW_COLUMNS, int))
+    except ValueError as error:
+        raise InputError(f"{path}: a count is not a whole number ({error})") from error
+    corpus = run.results["corpus"]
+    clips = sorted(set(draws["test_speaker"] + " " + draws["n"]))
+    run.k_shot_test_set = _digest([corpus["name"], *corpus["intents"], *clips])
+    run.train = Seen(_digest(corpus["train_speakers"]) + run.digest_of("train"))
+    run.dev = Seen(run.digest_of("dev"))
+
+
+def _digest(texts: Iterable[str]) -> str:
+    return hashlib.sha256("\0".join(texts).encode()).hexdigest()
