@@ -12,7 +12,7 @@ import torch
 import transformers
 
 from slurpfood.encoders.wav2vec2 import Wav2Vec2Backbone
-from slurpfood.models.pooling import Pooling
+from slurpfood.models.pooling import MeanPooling, normalised
 
 LENGTHS = torch.tensor([60, 80, 100, 115, 130, 140, 160, 185, 220, 290])  # frames, as in SLURP
 PRODUCTS = {"aten::mm", "aten::addmm", "aten::bmm"}
@@ -31,7 +31,8 @@ def main() -> None:
 
     def step() -> None:
         with torch.autocast("cpu"):
-            loss = Pooling()(backbone(features, LENGTHS), LENGTHS).square().mean()
+            frames = normalised(backbone(features, LENGTHS), LENGTHS)
+            loss = MeanPooling()(frames, LENGTHS).square().mean()
         loss.backward()
         torch.nn.utils.clip_grad_norm_(weights, 5)
         optimizer.step()

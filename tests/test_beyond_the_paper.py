@@ -13,7 +13,7 @@ from slurpfood.config.experiment import Experiment, launch
 from slurpfood.encoders.meaning.transcriber import Transcriber
 from slurpfood.models.intent import IntentModel
 from slurpfood.models.labels import Labels
-from slurpfood.models.pooling import Pooling
+from slurpfood.models.pooling import MeanPooling
 from slurpfood.paths import shipped
 from slurpfood.training.examples import examples_of
 from slurpfood.training.selection import hold_out
@@ -124,7 +124,7 @@ def test_the_penalty_holds_the_heads_at_the_labels_names(train):
         run = train(name, head_penalty=penalty, number_of_epochs=1, batch_size=1, name_prior=5)
         model = IntentModel.load(run / "model")
         directions = model.heads.linear.weight * model.heads.scale
-        return (directions - 5 * model.backbone.read(model.labels)).norm()
+        return (directions - 5 * model.backbone.embed_texts(model.labels)).norm()
 
     assert distance("held", 100) < distance("free", 0) / 3
 
@@ -144,7 +144,7 @@ def test_a_training_row_meets_every_view_and_a_test_row_none(
         ["mic", *(f"--{k}={v}" for k, v in settings.items())]
     ).load()
     backbone, labels = hparams["backbone"], Labels.of_split("scenario", split)
-    model = IntentModel(backbone, Pooling(), labels)
+    model = IntentModel(backbone, MeanPooling(), labels)
     sources = hparams["sources"](split, backbone, hparams)
 
     def ways_heard(name):

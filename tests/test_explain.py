@@ -22,7 +22,7 @@ from slurpfood.explain.run import JOURNAL, as_heard
 from slurpfood.explain.words import Span, windows
 from slurpfood.models.intent import IntentModel
 from slurpfood.models.labels import Labels
-from slurpfood.models.pooling import Pooling
+from slurpfood.models.pooling import MeanPooling
 from slurpfood.paths import shipped
 from slurpfood_prep.errors import InputError
 from slurpfood_prep.manifest import write_manifest
@@ -60,7 +60,7 @@ class RecurrentPitches(Pitches):
 
 @pytest.fixture
 def listener():
-    model = IntentModel(Pitches(), Pooling(normalise=False), LABELS).requires_grad_(False)
+    model = IntentModel(Pitches(), MeanPooling(), LABELS, output_norm=False).requires_grad_(False)
     model.heads.linear.weight.copy_(50 * torch.eye(3, len(PITCHES)))
     return model
 
@@ -69,7 +69,7 @@ def listener():
 def transformer(tiny_source):
     def make(frozen_layers=0):
         backbone = Wav2Vec2Backbone.from_source(tiny_source("wavlm"), frozen_layers=frozen_layers)
-        return IntentModel(backbone, Pooling(), LABELS).requires_grad_(False)
+        return IntentModel(backbone, MeanPooling(), LABELS).requires_grad_(False)
 
     return make
 
@@ -123,7 +123,7 @@ def test_scores_equal_those_of_captums_integrated_gradients(transformer):
 
 def test_a_recurrent_encoder_has_complete_scores():
     torch.manual_seed(0)
-    model = IntentModel(RecurrentPitches(), Pooling(), LABELS).requires_grad_(False).eval()
+    model = IntentModel(RecurrentPitches(), MeanPooling(), LABELS).requires_grad_(False).eval()
     clip, spans = tones([3, 1, 4])
     assert attribution.gradients(model, [clip], [spans], 72).completeness_error < 0.02
 

@@ -18,7 +18,7 @@ from slurpfood.inference import Recogniser
 from slurpfood.models import folder as model_folder
 from slurpfood.models.intent import IntentModel
 from slurpfood.models.labels import Labels
-from slurpfood.models.pooling import Pooling
+from slurpfood.models.pooling import MeanPooling
 from slurpfood.paths import ROOT
 from slurpfood_prep.errors import InputError
 
@@ -52,7 +52,9 @@ class Blocks(Backbone):
 
 def save_trained(backbone, folder):
     torch.manual_seed(0)
-    model = IntentModel(backbone, Pooling(), Labels("intent", {name: [name] for name in LABELS}))
+    model = IntentModel(
+        backbone, MeanPooling(), Labels("intent", {name: [name] for name in LABELS})
+    )
     model.eval().save(folder, "A model card")
     return model
 

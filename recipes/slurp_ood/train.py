@@ -18,10 +18,10 @@ from torch import Tensor
 from slurpfood.config import checks
 from slurpfood.config.experiment import Experiment
 from slurpfood.console import plain_errors
+from slurpfood.models.any_pooling import pooling_of
 from slurpfood.models.intent import IntentModel
 from slurpfood.models.labels import Labels
-from slurpfood.models.losses import top_k_mean
-from slurpfood.models.pooling import Pooling
+from slurpfood.models.losses import top_k_loss
 from slurpfood.training import processes
 from slurpfood.training.brain import ResumableBrain
 from slurpfood.training.examples import Batch, Examples
@@ -49,7 +49,11 @@ class IntentBrain(ResumableBrain):
         if self.hparams.balance:
             losses = losses * self.row_weights[batch.rows].to(losses.device)
         is_top_k = stage == sb.Stage.TRAIN and self.hparams.loss == "topk"
-        loss = top_k_mean(losses, self.hparams.top_k) if is_top_k else losses.mean()
+        loss = (
+            top_k_loss(-losses[:, None], 0 * batch.targets, self.hparams.top_k)
+            if is_top_k
+            else losses.mean()
+        )
         if self.hparams.head_penalty:
             loss = loss + self.hparams.head_penalty * self.model.heads.penalty()
         return loss
@@ -110,9 +114,10 @@ def main() -> None:
             split = {name: split[name] for name in ("train", "dev")}
         model = IntentModel(
             hparams["backbone"],
-            Pooling(hparams["pooling"], hparams["segment_frames"], hparams["output_norm"]),
+            pooling_of(hparams),
             labels,
             hparams["speech_only"],
+            hparams["output_norm"],
         )
         Run(experiment, hparams, run_opts, split, description, model).finish(IntentBrain)
 

@@ -11,6 +11,8 @@ from typing import Any, Self
 import torch
 from torch import Tensor, nn
 
+from slurpfood_prep.errors import InputError
+
 
 class Backbone(nn.Module, ABC):
     """A frozen front end, and the trained encoder that follows it.
@@ -47,6 +49,14 @@ class Backbone(nn.Module, ABC):
         `lengths` counts each clip's steps and stays on the CPU. Frames past it are ignored.
         """
         return features
+
+    def output_lengths(self, lengths: Tensor) -> Tensor:
+        """How many frames `forward` returns for clips of so many steps; as many by default."""
+        return lengths
+
+    def embed_texts(self, texts: Sequence[str]) -> Tensor:
+        """`[texts, width]`: the pooled frames of clips that say just these words."""
+        raise InputError("name_prior needs an encoder that reads text, such as --encoder=meaning")
 
     def speed_up_training(self, dtype: torch.dtype) -> None:
         """Called once before training in `dtype`, on the device where it will run."""

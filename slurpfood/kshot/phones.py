@@ -20,7 +20,7 @@ from slurpfood.encoders.phones.backbone import WIDTH, CnnLstm, PhoneBackbone
 from slurpfood.features.cache import CachedFrontEnd
 from slurpfood.kshot.classifier import Classifier
 from slurpfood.kshot.phone_units import PhoneUnits
-from slurpfood.models.pooling import Pooling
+from slurpfood.models.pooling import MeanPooling
 
 SCORING_BATCH_SIZE = 128
 
@@ -33,7 +33,7 @@ class Network(nn.Module):
     def __init__(self, symbol_count: int, lstm_layers: int, intent_count: int) -> None:
         super().__init__()
         self.encoder = CnnLstm(symbol_count, lstm_layers)
-        self.pooling = Pooling(normalise=False)
+        self.pooling = MeanPooling()
         self.head = nn.Linear(WIDTH, intent_count)
 
     def forward(self, strings: Tensor, lengths: Tensor) -> Tensor:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import asdict
 from pathlib import Path
-from typing import Any, Self, cast
+from typing import Self
 
 import numpy as np
 import torch
@@ -13,83 +13,47 @@ from torch.nn.utils.rnn import pad_sequence
 from slurpfood.audio.speech import SpeechOnly, speech_mask
 from slurpfood.encoders.base import Backbone
 from slurpfood.encoders.precision import exact_inference
+from slurpfood.models import any_pooling
 from slurpfood.models.folder import SavedModel, load_model, save_model
+from slurpfood.models.heads import Heads
 from slurpfood.models.labels import Labels
-from slurpfood.models.pooling import Pooling
+from slurpfood.models.pooling import normalised
 
 KIND = "trained"
-
-
-class Heads(nn.Module):
-    """Scores each answer as the sum of its parts' log-probabilities.
-
-    So the negative of the right answer's score is the sum of the heads' losses.
-    """
-
-    centre: Tensor
-    scale: Tensor
-    parts: Tensor
-    prior: Tensor
-
-    def __init__(self, width: int, labels: Labels) -> None:
-        super().__init__()
-        self.sizes = [len(names) for names in labels.classes.values()]
-        outputs = sum(self.sizes)
-        self.linear = nn.Linear(width, outputs, bias=False)
-        # The paper's head has none, and needs none until `standardise_for` centres the vectors.
-        self.bias = nn.Parameter(torch.zeros(outputs), requires_grad=False)
-        self.register_buffer("centre", torch.zeros(width))
-        self.register_buffer("scale", torch.ones(width))
-        self.register_buffer("parts", _parts(labels), persistent=False)
-        self.register_buffer("prior", torch.zeros(outputs, width), persistent=False)
-
-    def standardise_for(self, vectors: Tensor) -> None:
-        """Fit to a frozen backbone's vectors, whose large shared offset would slow learning."""
-        spread = vectors.std(0, correction=0)
-        self.centre.copy_(vectors.mean(0))
-        self.scale.copy_(1 / spread.clamp(min=0.01 * float(spread.mean()) + 1e-8))
-        self.bias.requires_grad_(True)
-
-    @torch.no_grad()
-    def start_from(self, directions: Tensor) -> None:
-        """Score each class by its direction among the vectors, until training says otherwise."""
-        self.linear.weight.copy_(self.prior.copy_(directions / self.scale))
-
-    def penalty(self) -> Tensor:
-        """Half the squared distance from the prior, as if the vectors had unit length."""
-        return (self.linear.weight - self.prior).square().sum() * self.linear.in_features / 2
-
-    def forward(self, vectors: Tensor) -> Tensor:
-        # Adam moves all weights alike, so one bias keeps up only at the length of a whole vector.
-        bias = self.bias * self.linear.in_features**0.5
-        logits = self.linear((vectors - self.centre) * self.scale) + bias
-        if len(self.sizes) == 1:
-            return logits.log_softmax(1)
-        heads = torch.cat([head.log_softmax(1) for head in logits.split(self.sizes, 1)], 1)
-        return heads[:, self.parts].sum(2)
-
-
-def _parts(labels: Labels) -> Tensor:
-    """`[answers, heads]`: where each answer's classes are among all the heads' outputs."""
-    outputs = [(head, name) for head, names in enumerate(labels.classes.values()) for name in names]
-    places = {output: place for place, output in enumerate(outputs)}
-    answers = labels.answers.values()
-    return torch.tensor([[places[part] for part in enumerate(answer)] for answer in answers])
+POOLING = "pooling."  # begins the names of its tensors, beside those of the heads
 
 
 class IntentModel(nn.Module):
-    """From the front end's features to a score for each of `labels`."""
+    """From the front end's features to a score for each of `labels`.
+
+    Parameters
+    ----------
+    backbone : Backbone
+    pooling : nn.Module
+        From `(frames, lengths)` to `[clips, width]`, of any width.
+    label_space : Labels
+    speech_only : bool
+        Drop the pauses before the front end.
+    output_norm : bool
+        Bring each clip's frames to zero mean and unit variance before they are pooled.
+    """
 
     def __init__(
-        self, backbone: Backbone, pooling: Pooling, label_space: Labels, speech_only: bool = True
+        self,
+        backbone: Backbone,
+        pooling: nn.Module,
+        label_space: Labels,
+        speech_only: bool = True,
+        output_norm: bool = True,
     ) -> None:
         super().__init__()
+        self.output_norm = output_norm
         self.backbone = backbone
         self.pooling = pooling
         self.label_space = label_space
         self.labels = label_space.names
         self.speech_only = speech_only and not backbone.ignores_pauses
-        self.heads = Heads(backbone.width, label_space)
+        self.heads = Heads(any_pooling.pooled_width(pooling, backbone.width), label_space)
 
     def forward(self, features: Tensor, lengths: np.ndarray | Tensor | None) -> Tensor:
         """Score a batch. Without `lengths`, `features` are what `embed` returned earlier."""
@@ -104,13 +68,15 @@ class IntentModel(nn.Module):
         apart and then averaged.
         """
         steps = torch.as_tensor(lengths).flatten()
-        vectors = self.pooling(self.backbone(features, steps), steps)
+        frames, counts = self.backbone(features, steps), self.backbone.output_lengths(steps)
+        frames = normalised(frames, counts) if self.output_norm else frames
+        vectors = any_pooling.pool(self.pooling, frames, counts).float()
         return vectors.view(len(lengths), -1, vectors.shape[1]).mean(1)
 
     def start_from_names(self, strength: float) -> None:
         """Begin with heads that match what was said against each class's own name."""
         names = [name for classes in self.label_space.classes.values() for name in classes]
-        self.heads.start_from(strength * cast(Any, self.backbone).read(names))
+        self.heads.start_from(strength * self.backbone.embed_texts(names))
 
     def heard(self, clip: np.ndarray) -> np.ndarray:
         """A mask of the samples that reach the front end."""
@@ -130,10 +96,11 @@ class IntentModel(nn.Module):
     def save(self, folder: Path, card: str) -> None:
         description = {
             "labels": asdict(self.label_space),
-            "pooling": asdict(self.pooling),
+            "pooling": any_pooling.describe(self.pooling) | {"normalise": self.output_norm},
             "speech_only": self.speech_only,
         }
-        save_model(folder, KIND, description, [self.backbone], self.heads.state_dict(), card)
+        tensors = self.heads.state_dict() | self.pooling.state_dict(prefix=POOLING)
+        save_model(folder, KIND, description, [self.backbone], tensors, card)
 
     @classmethod
     def load(cls, folder: str | Path) -> Self:
@@ -143,8 +110,15 @@ class IntentModel(nn.Module):
     def from_saved(cls, saved: SavedModel) -> Self:
         saved.expect(KIND)
         about = saved.description
-        pooling, labels = Pooling(**about["pooling"]), Labels(**about["labels"])
-        # A model from 0.1.0 has neither that key nor a bias.
-        model = cls(saved.backbones[0], pooling, labels, about.get("speech_only", True))
-        model.heads.load_state_dict({"bias": model.heads.bias, **saved.tensors})
+        model = cls(
+            saved.backbones[0],
+            any_pooling.rebuild(about["pooling"]),
+            Labels(**about["labels"]),
+            about.get("speech_only", True),  # a model from 0.1.0 has neither this nor a bias
+            about["pooling"]["normalise"],
+        )
+        of_heads = {"bias": model.heads.bias, **saved.tensors}
+        names = [name for name in of_heads if name.startswith(POOLING)]
+        model.pooling.load_state_dict({n.removeprefix(POOLING): of_heads.pop(n) for n in names})
+        model.heads.load_state_dict(of_heads)
         return model.eval()

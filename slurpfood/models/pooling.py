@@ -1,62 +1,108 @@
-"""From a clip's frames to one vector. Both methods are weighted means over the real frames."""
+"""From a clip's frames to one vector.
 
-from dataclasses import dataclass
+Each module takes `[clips, steps, width]` and the clips' lengths in frames, which are on the CPU.
+Frames past a clip's length never count.
+"""
+
 from functools import lru_cache
 
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 NORM_EPSILON = 1e-5
 
 
-@dataclass(frozen=True)
-class Pooling:
-    """The mean of a clip's frames, or the mean of its segments' means.
+class MeanPooling(nn.Module):
+    """The mean of a clip's frames."""
+
+    def forward(self, frames: Tensor, lengths: Tensor) -> Tensor:
+        return without_padding(frames, lengths).sum(1) / _counts(lengths, frames)[:, 0]
+
+
+class SegmentedPooling(nn.Module):
+    """The mean of the means of a clip's segments.
 
     Parameters
     ----------
-    method : "mean" or "segmented"
     segment_frames : int
         The length of a segment. Each starts half of that after the last, until one reaches the
         clip's end. That one may be shorter, so the tail is kept.
-    normalise : bool
-        First bring each clip to zero mean and unit variance, over time and features together.
 
     Examples
     --------
     >>> frames = torch.tensor([[[1.0], [3.0], [8.0], [99.0]]])
-    >>> Pooling("segmented", 2, normalise=False)(frames, torch.tensor([3]))
+    >>> SegmentedPooling(2)(frames, torch.tensor([3]))
     tensor([[3.7500]])
     """
 
-    method: str = "mean"
-    segment_frames: int = 120
-    normalise: bool = True
+    def __init__(self, segment_frames: int = 120) -> None:
+        super().__init__()
+        self.segment_frames = segment_frames
 
-    def __call__(self, frames: Tensor, lengths: Tensor) -> Tensor:
-        """Pool `[clips, steps, width]` in float32. `lengths` is on the CPU."""
-        shares = np.zeros((2, *frames.shape[:2], 1), np.float32)
+    def forward(self, frames: Tensor, lengths: Tensor) -> Tensor:
+        shares = np.zeros((*frames.shape[:2], 1), np.float32)
         for clip, length in enumerate(lengths.tolist()):
-            segment = self.segment_frames if self.method == "segmented" else length
-            shares[0, clip, :length] = _frame_shares(length, segment)
-            shares[1, clip, :length] = 1 / length
-        weighted, even = torch.from_numpy(shares).to(frames.device, non_blocking=True)
-        frames = frames.float()
-        if lengths.min() < frames.shape[1]:
-            frames = frames.where(even > 0, 0)
-        if not self.normalise:
-            return (frames * weighted).sum(1)
-        centred = frames - (frames.mean(2, keepdim=True) * even).sum(1, keepdim=True)
-        variance = (centred.square().mean(2, keepdim=True) * even).sum(1)
-        return (centred * weighted).sum(1) * (variance + NORM_EPSILON).rsqrt()
+            shares[clip, :length] = frame_shares(length, self.segment_frames)
+        weights = torch.from_numpy(shares).to(frames.device, non_blocking=True)
+        return (without_padding(frames, lengths) * weights).sum(1)
+
+
+class AttentivePooling(nn.Module):
+    """Weighted means side by side, each under the attention of a learnt query.
+
+    Parameters
+    ----------
+    width : int
+        The size of a frame. The output is `queries` times as wide.
+    queries : int
+    hidden : int
+        The size of the layer that makes each frame's key.
+    """
+
+    def __init__(self, width: int, queries: int = 4, hidden: int = 128) -> None:
+        super().__init__()
+        self.width, self.queries, self.hidden = width, queries, hidden
+        self.attention = nn.Sequential(
+            nn.Linear(width, hidden), nn.Tanh(), nn.Linear(hidden, queries, bias=False)
+        )
+
+    def forward(self, frames: Tensor, lengths: Tensor) -> Tensor:
+        frames = without_padding(frames, lengths)
+        scores = self.attention(frames).float().where(is_frame(frames, lengths), -torch.inf)
+        return (scores.softmax(1).mT @ frames).flatten(1)
+
+
+def normalised(frames: Tensor, lengths: Tensor) -> Tensor:
+    """Each clip at zero mean and unit variance, over its frames and their features together."""
+    frames, counts = without_padding(frames, lengths), _counts(lengths, frames)
+    centred = frames - frames.mean(2, keepdim=True).sum(1, keepdim=True) / counts
+    squares = without_padding(centred.square().mean(2, keepdim=True), lengths)
+    return centred * (squares.sum(1, keepdim=True) / counts + NORM_EPSILON).rsqrt()
+
+
+def without_padding(frames: Tensor, lengths: Tensor) -> Tensor:
+    """The frames in float32, with zeros past each clip's end."""
+    if lengths.min() == frames.shape[1]:
+        return frames.float()
+    return frames.float().where(is_frame(frames, lengths), 0)
+
+
+def is_frame(frames: Tensor, lengths: Tensor) -> Tensor:
+    """`[clips, steps, 1]`: false for padding."""
+    return torch.arange(frames.shape[1], device=frames.device)[:, None] < _counts(lengths, frames)
 
 
 @lru_cache(maxsize=4096)
-def _frame_shares(length: int, segment: int) -> np.ndarray:
+def frame_shares(length: int, segment: int) -> np.ndarray:
+    """How much each frame counts in the mean of the segments' means."""
     stride = max(segment // 2, 1)
     starts = range(0, max(length - segment, 0) + stride, stride)
     shares = np.zeros((length, 1))
     for start in starts:
         shares[start : start + segment] += 1 / min(segment, length - start)
     return shares / len(starts)
+
+
+def _counts(lengths: Tensor, frames: Tensor) -> Tensor:
+    return lengths.to(frames.device, non_blocking=True)[:, None, None]

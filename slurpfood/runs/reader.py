@@ -150,9 +150,7 @@ def _run_folders(root: Path) -> Iterator[Path]:
         if RESULTS in files or FINGERPRINT in files:
             yield folder
         for file in sorted(files):
-            if file.endswith(
-                sweep_record.SUFFIX
-            ):  # its run may have failed with no folder
+            if file.endswith(sweep_record.SUFFIX):  # its run may have failed with no folder
                 yield folder / file.removesuffix(sweep_record.SUFFIX)
 
 

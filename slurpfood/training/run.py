@@ -47,8 +47,6 @@ class Run:
         if self.run_opts.get("debug"):
             self.split = {name: rows[:ROWS_WHEN_DEBUGGING] for name, rows in self.split.items()}
         self.checkpoints = Checkpoints(self.folder / SAVE)
-        if self.hparams["name_prior"] and not hasattr(self.model.backbone, "read"):
-            raise InputError("name_prior needs an encoder that reads text: --encoder=meaning")
         self.model.to(self.run_opts["device"])
         self.sources = self.hparams["sources"](self.split, self.model.backbone, self.hparams)
 

@@ -75,8 +75,7 @@ class MeaningBackbone(Backbone):
         """The hypotheses that count, of those that the transcriber returned."""
         return read_hypotheses(found)[: self.hypotheses]
 
-    def read(self, texts: Sequence[str]) -> Tensor:
-        """`[texts, width]`: the vectors of clips that said just these words."""
+    def embed_texts(self, texts: Sequence[str]) -> Tensor:
         with exact_inference(self.device):
             heard = [[(text, 0.0)] for text in texts]
             return torch.cat(meanings(heard, [reader.read for reader in self.readers]))
