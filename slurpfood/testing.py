@@ -78,7 +78,9 @@ def _frames(backbone: Backbone, clips: Sequence[Tensor]) -> list[Tensor]:
     lengths = torch.tensor([len(sequence) for sequence in features])
     padding = PADDING_TO_IGNORE if features[0].is_floating_point() else 0
     frames = backbone(pad_sequence(features, batch_first=True, padding_value=padding), lengths)
-    return [padded[:length] for padded, length in zip(frames, lengths, strict=True)]
+    counts = backbone.output_lengths(lengths)
+    assert counts.max() <= frames.shape[1], "There are fewer frames than `output_lengths` says"
+    return [padded[:count] for padded, count in zip(frames, counts, strict=True)]
 
 
 def _same(first: Tensor, second: Tensor) -> bool:

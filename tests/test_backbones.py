@@ -19,6 +19,14 @@ def test_shipped_encoders_keep_the_rules(tiny_source, kind, frozen_layers):
     assert backbone.is_frozen == (frozen_layers == "all")
 
 
+@pytest.mark.parametrize("frozen_layers", [0, 1, "all"])
+def test_a_weighted_sum_keeps_the_rules(tiny_model, frozen_layers):
+    model = tiny_model("wavlm", layerdrop=0.5)
+    backbone = Wav2Vec2Backbone.from_model(model, False, "weighted", frozen_layers)
+    check_backbone(backbone)
+    assert backbone.layer_sum.logits.requires_grad
+
+
 def test_layer_drop_never_changes_which_layer_is_pooled(tiny_model):
     quiet = {"hidden_dropout": 0, "attention_dropout": 0, "activation_dropout": 0}
     model = tiny_model("wavlm", layerdrop=0.5, **quiet)

@@ -91,6 +91,19 @@ def test_a_chosen_layer_of_a_normalising_model_matches_transformers(tiny_model, 
     assert relative_error(frames, expected) < 1e-4
 
 
+@pytest.mark.parametrize(("kind", "options"), FAMILY[:2])
+@pytest.mark.parametrize("frozen_layers", [0, 1, "all"])
+def test_a_weighted_sum_is_of_transformers_hidden_states(tiny_model, kind, options, frozen_layers):
+    model, clips = tiny_model(kind, **options), noise(1, 0.4)
+    backbone = Wav2Vec2Backbone.from_model(model, False, "weighted", frozen_layers)
+    torch.nn.init.normal_(backbone.layer_sum.logits, std=0.1)
+    for clip, frames in zip(clips, encode(backbone, clips), strict=True):
+        output = model(clip[None], output_hidden_states=True)
+        states = torch.stack([*output.hidden_states[:-1], output.last_hidden_state], dim=-2)
+        expected = backbone.layer_sum.shares @ torch.nn.functional.layer_norm(states[0], [32])
+        assert relative_error(frames, expected) < (5e-4 if frozen_layers == "all" else 1e-4)
+
+
 @pytest.mark.parametrize("frozen_layers", [0, 1, "all"])
 @pytest.mark.parametrize("seconds", [0.2, 30])
 def test_whisper_matches_transformers_on_the_clips_own_length(tiny_model, frozen_layers, seconds):

@@ -21,7 +21,11 @@ from slurpfood.config.yaml_layers import (
 from slurpfood.paths import RECIPES
 from slurpfood_prep.errors import InputError
 
-COUNT_OR_WORD = {"layer": ["last"], "frozen_layers": ["half", "all"], "intents": ["all"]}
+COUNT_OR_WORD = {
+    "layer": ["last", "weighted"],
+    "frozen_layers": ["half", "all"],
+    "intents": ["all"],
+}
 BY_HARDWARE = ("device", "precision", "distributed_backend")
 # Left empty, one of these would become a folder called None.
 NEEDED_NAMES = ("experiment", "output_folder", "cache_folder", "data_folder")

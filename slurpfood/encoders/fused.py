@@ -9,9 +9,10 @@ from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence, unpad_sequence
 
 from slurpfood.encoders.base import Backbone
-from slurpfood.encoders.packed.backbone import TransformerBackbone
+from slurpfood.encoders.packed.backbone import PackedBackbone
 from slurpfood.encoders.wav2vec2 import Wav2Vec2Backbone
 from slurpfood.encoders.whisper import WhisperBackbone
+from slurpfood_prep.errors import InputError
 
 
 class FusedBackbone(Backbone):
@@ -19,6 +20,8 @@ class FusedBackbone(Backbone):
 
     def __init__(self, wav2vec2: Wav2Vec2Backbone, whisper: WhisperBackbone) -> None:
         super().__init__()
+        if wav2vec2.layer_sum or whisper.layer_sum:
+            raise InputError("The fused encoder is frozen, so its layer cannot be weighted")
         self.wav2vec2, self.whisper = wav2vec2, whisper
         self.width = wav2vec2.width + whisper.width
         self.frame_seconds = wav2vec2.frame_seconds
@@ -42,7 +45,7 @@ class FusedBackbone(Backbone):
         )
 
 
-def _together(backbone: TransformerBackbone, clips: Sequence[Tensor]) -> list[Tensor]:
+def _together(backbone: PackedBackbone, clips: Sequence[Tensor]) -> list[Tensor]:
     """Each clip's front end. A short clip alone spends most of its time fetching weights."""
     frames = [backbone.convolutions(clip) for clip in clips]
     lengths = torch.tensor([len(one) for one in frames])

@@ -8,8 +8,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn.utils import parametrize
 
+from slurpfood.encoders.depth import Freezing, LayerChoice
 from slurpfood.encoders.hub import load_pretrained, model_folder
-from slurpfood.encoders.packed.backbone import Freezing, LayerChoice, Stack, TransformerBackbone
+from slurpfood.encoders.packed.backbone import PackedBackbone, Stack
 from slurpfood.encoders.packed.kernels import convolve, dropout
 from slurpfood.encoders.packed.layers import (
     FeedForward,
@@ -41,7 +42,7 @@ RENAMES = {
 }
 
 
-class Wav2Vec2Backbone(TransformerBackbone):
+class Wav2Vec2Backbone(PackedBackbone):
     """A model of the wav2vec2 family, without SpecAugment.
 
     Its convolutions normalise over time, which is why they must hear each clip unpadded.

@@ -10,8 +10,9 @@ from torch import Tensor, nn
 from torchaudio.transforms import MelSpectrogram
 
 from slurpfood.audio import SAMPLE_RATE
+from slurpfood.encoders.depth import Freezing, LayerChoice
 from slurpfood.encoders.hub import load_pretrained, model_folder
-from slurpfood.encoders.packed.backbone import Freezing, LayerChoice, Stack, TransformerBackbone
+from slurpfood.encoders.packed.backbone import PackedBackbone, Stack
 from slurpfood.encoders.packed.layers import FeedForward, Layer, SelfAttention
 from slurpfood.encoders.pretrained import Config, config_of, weights_of
 from slurpfood_prep.errors import InputError
@@ -35,7 +36,7 @@ RENAMES = {
 }
 
 
-class WhisperBackbone(TransformerBackbone):
+class WhisperBackbone(PackedBackbone):
     """Whisper's encoder. Positions start again every 30 s, so a longer clip is not cut."""
 
     def __init__(

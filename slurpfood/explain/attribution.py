@@ -16,6 +16,7 @@ from slurpfood.audio import SAMPLE_RATE
 from slurpfood.explain.integration import integrate
 from slurpfood.explain.words import OCCLUDED_NOTE, Span
 from slurpfood.models.intent import IntentModel
+from slurpfood_prep.errors import InputError
 
 PAPER_STEPS = 100
 SECONDS_AT_ONCE = 20  # the audio in one batch, which sets the memory whatever the steps
@@ -45,7 +46,7 @@ def gradients(model: IntentModel, clips: Clips, spans: Spans, most_steps: int) -
         nothing = model.backbone.front_end_batch([faint_noise(clip) for clip in clips])
         at_ends = _log_probabilities(model, [spoken, nothing])
     answer = int(at_ends[0].argmax())
-    baseline = torch.cat(nothing)
+    baseline = torch.cat(nothing).float()
     direction, lengths = torch.cat(spoken) - baseline, list(map(len, spoken))
 
     def measure(places: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -53,7 +54,8 @@ def gradients(model: IntentModel, clips: Clips, spans: Spans, most_steps: int) -
         for batch in torch.from_numpy(places).to(baseline).split(_batch_size(clips)):
             # Each frame has its own place on the path, so its gradient is that frame's slope.
             place = batch[:, None].repeat(1, len(baseline)).requires_grad_()
-            examples = [row.split(lengths) for row in baseline + place[:, :, None] * direction]
+            path = baseline + torch.einsum("ps,s...->ps...", place, direction)
+            examples = [row.split(lengths) for row in path]
             score = log_odds(_log_probabilities(model, examples), answer)
             slopes += torch.autograd.grad(score.sum(), place)
             scores.append(score.detach())
@@ -77,6 +79,8 @@ def paper(model: IntentModel, clips: Clips, spans: Spans) -> Attribution:
         hear = model.backbone.front_end
         return _log_probabilities(model, [list(map(hear, _cut(one, clips))) for one in batch])
 
+    if not model.backbone.front_end(clips[0].clone().requires_grad_()).requires_grad:
+        raise InputError("This encoder has no gradient at the waveform. Use --method=occlusion.")
     waveforms = pad_sequence(list(clips), batch_first=True)[None]
     with torch.no_grad():
         spoken, silent = forward(torch.cat([waveforms, torch.zeros_like(waveforms)]))

@@ -1,24 +1,25 @@
 """Convolutions and a transformer, with a movable line between the frozen and the trained."""
 
 from collections.abc import Iterable, Mapping
-from typing import Any, Literal, Self
+from typing import Any, Self
 
 import torch
 from torch import Tensor, nn
 
 from slurpfood.encoders.base import Backbone
+from slurpfood.encoders.depth import Freezing, LayerChoice, used_and_frozen
+from slurpfood.encoders.layer_sum import LayerSum
 from slurpfood.encoders.packed.checked_replay import CheckedReplay
 from slurpfood.encoders.packed.cuda_graphs import Replayer
 from slurpfood.encoders.packed.layers import Block, RelativePositions
 from slurpfood.encoders.packed.packing import Packing
-from slurpfood_prep.errors import InputError
-
-LayerChoice = int | Literal["last"]
-Freezing = int | Literal["half", "all"]
 
 
 class Stack(nn.Module):
-    """A run of layers, with the model's embedding and its final norm if those fall here."""
+    """A run of layers, with the model's embedding and its final norm if those fall here.
+
+    It returns its last hidden state, or the last `outputs` of them side by side.
+    """
 
     def __init__(
         self,
@@ -27,6 +28,7 @@ class Stack(nn.Module):
         final_norm: nn.Module | None,
         positions: RelativePositions | None,
         layer_drop: float,
+        outputs: int = 1,
     ) -> None:
         super().__init__()
         self.embedding = embedding
@@ -34,12 +36,15 @@ class Stack(nn.Module):
         self.final_norm = final_norm
         self.positions = positions
         self.layer_drop = layer_drop
+        self.outputs = outputs
 
     def forward(self, frames: Tensor, packing: Packing) -> Tensor:
         if self.embedding:
             frames = self.embedding(frames, packing)
-        blocks = self._blocks(packing, frames)
+        blocks, earlier = self._blocks(packing, frames), []
         for index, layer in enumerate(self.layers):
+            if len(self.layers) - index < self.outputs:
+                earlier.append(frames)
             if not (self.training and self.layer_drop and index):
                 frames = layer(frames, blocks)
             elif frames.is_cuda:  # a CUDA graph cannot branch
@@ -47,7 +52,8 @@ class Stack(nn.Module):
                 frames = torch.where(dropped, frames, layer(frames, blocks))
             elif torch.rand(()) >= self.layer_drop:
                 frames = layer(frames, blocks)
-        return self.final_norm(frames) if self.final_norm else frames
+        frames = self.final_norm(frames) if self.final_norm else frames
+        return torch.cat([*earlier, frames], dim=1) if earlier else frames
 
     def _blocks(self, packing: Packing, frames: Tensor) -> list[Block]:
         device = frames.device.type
@@ -60,7 +66,7 @@ class Stack(nn.Module):
         ]
 
 
-class TransformerBackbone(Backbone):
+class PackedBackbone(Backbone):
     """What WavLM, wav2vec2, HuBERT and Whisper have in common.
 
     Parameters
@@ -69,8 +75,8 @@ class TransformerBackbone(Backbone):
         From one clip to `[frames, channels]`. Always frozen.
     whole : Stack
         Everything after them.
-    layer : int or "last"
-        The layer whose output is used, from 1. Those above it are dropped.
+    layer : int, "last" or "weighted"
+        The layer whose output is used, from 1, or a learnt sum of all. Those above are dropped.
     frozen_layers : int, "half" or "all"
         How many layers, from the bottom, join the front end.
     pretrained : dict, optional
@@ -93,8 +99,8 @@ class TransformerBackbone(Backbone):
             buffers = dict(parts.named_buffers())  # computed, not learnt
             parts.load_state_dict({**buffers, **pretrained})
         self.layer, self.frozen_layers = layer, frozen_layers
-        used = _count("layer", layer, range(1, len(whole.layers) + 1), last=len(whole.layers))
-        frozen = _count("frozen_layers", frozen_layers, range(used + 1), half=used // 2, all=used)
+        used, frozen = used_and_frozen(layer, frozen_layers, len(whole.layers))
+        self.layer_sum = LayerSum(used) if layer == "weighted" else None
         final_norm = whole.final_norm if used == len(whole.layers) else None
 
         def part(start: int, stop: int) -> Stack | None:
@@ -106,6 +112,7 @@ class TransformerBackbone(Backbone):
                 final_norm if stop == used else None,
                 whole.positions,
                 whole.layer_drop,
+                stop - start + (start == 0) if self.layer_sum else 1,
             )
 
         self.convolutions = convolutions
@@ -117,7 +124,8 @@ class TransformerBackbone(Backbone):
 
     def front_end(self, clip: Tensor) -> Tensor:
         frames = self.convolutions(clip)
-        return self.lower_layers(frames[None], torch.tensor([len(frames)]))[0]
+        frames = self.lower_layers(frames[None], torch.tensor([len(frames)]))[0]
+        return self.layer_sum.for_cache(frames) if self.layer_sum and not self.upper else frames
 
     def lower_layers(self, frames: Tensor, lengths: Tensor) -> Tensor:
         """The frozen layers alone, over a padded batch of the convolutions' frames."""
@@ -125,7 +133,17 @@ class TransformerBackbone(Backbone):
 
     def forward(self, features: Tensor, lengths: Tensor) -> Tensor:
         replays = self._replayer and self.training and torch.is_grad_enabled()
-        return _over_padded(self._replayer if replays else self.upper, features, lengths)
+        upper = self._replayer if replays else self.upper
+        if not self.layer_sum:
+            return _over_padded(upper, features, lengths)
+        if not upper:
+            return self.layer_sum(features)
+        if self.lower:
+            above = _over_padded(upper, features[..., -self.width :], lengths)
+            states = torch.cat([features, above], dim=2)
+        else:
+            states = _over_padded(upper, features, lengths)
+        return self.layer_sum(self.layer_sum.normalised(states))
 
     def speed_up_training(self, dtype: torch.dtype) -> None:
         if self.upper and self.device.type == Replayer.device_type:
@@ -158,14 +176,3 @@ def _over_padded(stack: Stack | CheckedReplay | None, padded: Tensor, lengths: T
     arrange = Packing.in_rows if in_rows else Packing.tight
     packing = arrange(lengths.tolist(), steps, padded.device)
     return packing.unpack(stack(packing.pack(padded), packing), steps)
-
-
-def _count(key: str, value: int | str, allowed: range, **words: int) -> int:
-    if isinstance(value, str) and value in words:
-        return words[value]
-    if not isinstance(value, int) or value not in allowed:
-        raise InputError(
-            f"{key} is {value!r}, but must be {', '.join(words)} "
-            f"or from {allowed[0]} to {allowed[-1]} for this encoder"
-        )
-    return value
