@@ -20,11 +20,11 @@ import torch
 from slurpfood.audio import load_audio
 from slurpfood.console import plain_errors
 from slurpfood.explain import attribution, integration
-from slurpfood.explain.findings import explanation_file
 from slurpfood.explain.run import as_heard
 from slurpfood.explain.settings import Settings
 from slurpfood.explain.words import Span
 from slurpfood.models.intent import IntentModel
+from slurpfood.runs.findings import explanation_file
 from slurpfood.statistics import difference_interval
 from slurpfood_prep.manifest import read_manifest
 from slurpfood_prep.tables import read_table

@@ -18,8 +18,8 @@ from slurpfood.audio import SAMPLE_RATE, load_audio
 from slurpfood.config.experiment import launch
 from slurpfood.console import plain_errors
 from slurpfood.explain.command import explain_run
-from slurpfood.explain.findings import explanation_file
 from slurpfood.explain.settings import Settings
+from slurpfood.runs.findings import explanation_file
 from slurpfood_prep.manifest import write_manifest
 from slurpfood_prep.recordings import read_folder
 from slurpfood_prep.tables import read_table

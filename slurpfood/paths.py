@@ -1,4 +1,4 @@
-"""Where the shipped files, a run's results and the user's cache are."""
+"""Where the shipped files and the user's cache are."""
 
 from pathlib import Path
 
@@ -10,7 +10,6 @@ ROOT = _PACKAGE / "bundle" if (_PACKAGE / "bundle").is_dir() else _PACKAGE.paren
 HPARAMS = ROOT / "hparams"
 ENCODERS = HPARAMS / "encoders"
 RECIPES = ROOT / "recipes"
-RESULTS = "results.json"  # in an output folder; written last, so it marks a finished run
 
 
 def shipped(relative_path: str) -> str:

@@ -23,6 +23,7 @@ if TYPE_CHECKING:
 NO_ANSWER = ""  # the prediction for a recording that could not be heard
 NORMAL_QUANTILE = 1.959964
 ROUNDING_NOISE = 1e-14
+CALIBRATION_BINS = 15
 
 
 class Estimate(NamedTuple):
@@ -80,6 +81,23 @@ def macro_f1(labels: ArrayLike, predictions: ArrayLike) -> float:
     hits = np.bincount(both[0][both[0] == both[1]], minlength=len(occurrences))
     classes = np.union1d(both[0], both[1][names[1].astype(object) != NO_ANSWER])
     return float(np.mean(2 * hits[classes] / occurrences[classes]))
+
+
+def calibration_error(correct: ArrayLike, confidences: ArrayLike) -> float | None:
+    """The expected calibration error (Guo et al. 2017), over the rows that have a confidence.
+
+    That is how far confidence is from accuracy within bins of equal width, weighted by their rows.
+
+    >>> round(calibration_error([True, False, True], [0.9, 0.9, math.nan]), 3)
+    0.4
+    """
+    stated = np.asarray(confidences, float)
+    has_one = np.isfinite(stated)
+    if not has_one.any():
+        return None
+    stated, right = stated[has_one], np.asarray(correct, float)[has_one]
+    bins = np.ceil(stated * CALIBRATION_BINS).clip(1, CALIBRATION_BINS).astype(int)
+    return float(np.abs(np.bincount(bins, right - stated)).sum() / len(stated))
 
 
 def accuracy_interval(

@@ -107,7 +107,7 @@ def test_ready_hypotheses_need_no_audio(train, split, transcribed, tmp_path):
     as_dev = read_table(train("dev", score_on="dev") / "predictions_dev.csv")
     assert confidences(run) == as_dev["confidence"].astype(float).tolist()
     assert not transcribed
-    assert "from a table of hypotheses" in (run / "model" / "README.md").read_text()
+    assert "from hypotheses" in (run / "model" / "README.md").read_text()
 
     table.write_text("\n".join(["file;asr_text", *rows[1:]]))
     with pytest.raises(SystemExit, match=r"has no row for /absent/0/1\.wav"):

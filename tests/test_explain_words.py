@@ -9,8 +9,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from slurpfood.explain.alignment import MARGIN_SECONDS, Aligner
-from slurpfood.explain.findings import Findings, Tally, explanation_file
-from slurpfood.explain.words import WILDCARD_NOTE, plain, windows, words_of
+from slurpfood.explain.words import WILDCARD_NOTE, windows, words_of
+from slurpfood.runs.findings import Findings, Tally, explanation_file, plain
 from slurpfood_prep.errors import InputError
 from slurpfood_prep.tables import write_table
 

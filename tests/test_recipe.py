@@ -21,6 +21,7 @@ from slurpfood.config.experiment import launch
 from slurpfood.models.intent import IntentModel
 from slurpfood.paths import ENCODERS, HPARAMS, RECIPES, ROOT, shipped
 from slurpfood.runs.folder import claim
+from slurpfood.runs.identity import Fingerprint
 from slurpfood.training.brain import ResumableBrain
 from slurpfood_prep.manifest import read_manifest, write_manifest
 from slurpfood_prep.prepare import build_split, prepare_split
@@ -354,7 +355,7 @@ def test_a_folder_with_other_settings_or_data_is_refused(train, manifests):
 
 
 def test_a_folder_that_is_in_use_or_holds_other_work_is_refused(train, tmp_path):
-    with claim(tmp_path / "run", {}), pytest.raises(SystemExit, match="in use"):
+    with claim(tmp_path / "run", Fingerprint()), pytest.raises(SystemExit, match="in use"):
         train()
     (tmp_path / "theirs/model").mkdir(parents=True)
     with pytest.raises(SystemExit, match="no run of slurpfood made"):

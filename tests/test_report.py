@@ -20,6 +20,8 @@ from slurpfood.explain.words import OCCLUDED_NOTE
 from slurpfood.report.page import write_report
 from slurpfood.report.table import Table
 from slurpfood.report.table_files import TableFiles
+from slurpfood.runs.identity import Fingerprint
+from slurpfood.runs.sweep_record import SweepRecord
 from slurpfood.statistics import Estimate
 from slurpfood_prep.errors import InputError
 from slurpfood_prep.files import read_json, write_json
@@ -68,9 +70,8 @@ def make_run(folder, right, split="oov", manifest=None, published=False, **setti
     write_json(results, folder / "results.json")
 
 
-def add_fingerprint(folder, **digests):
-    named = {f"the digest of the {key.replace('_', ' ')}": one for key, one in digests.items()}
-    write_json({"format": 1, "fingerprint": {"recipe": "slurp_ood", **named}}, folder / "run.json")
+def add_fingerprint(folder, settings=(), **digests):
+    Fingerprint({"recipe": "slurp_ood", **dict(settings)}, **digests).write(folder)
 
 
 def table(folder, name):
@@ -192,6 +193,34 @@ def test_runs_whose_yaml_or_run_options_differ_are_not_seeds_of_one_system(tmp_p
         "wavlm, backbone 2, processes=1": 1,
         "wavlm, backbone 1, processes=4": 1,
     }
+
+
+@pytest.mark.parametrize("in_a_sweep", [False, True])
+def test_methods_that_are_objects_in_yaml_are_named_and_compared(tmp_path, in_a_sweep):
+    focal, moved = "!name:mine.focal_loss gamma: {}", "!name:theirs.focal_loss gamma: 2"
+    losses = ["nll", focal.format(2), focal.format(2), focal.format(0.5), moved, "!ref <hinge>"]
+    for seed, loss in enumerate(losses):
+        folder = tmp_path / str(seed)
+        make_run(folder, 100 + 10 * seed, seed=seed, **({} if seed else {"loss": loss}))
+        add_fingerprint(folder, {"loss": loss, "train_logger": f"!new:Logger{seed}"})
+        if in_a_sweep:
+            SweepRecord("wavlm", planned=seed).write(folder)
+    write_report(tmp_path)
+    assert table(tmp_path, "oov_differences")["oov"].to_dict() == {
+        "wavlm, loss=focal_loss, loss.gamma=2, loss 1": 7.5,
+        "wavlm, loss=focal_loss, loss.gamma=0.5": 15,
+        "wavlm, loss=focal_loss, loss.gamma=2, loss 2": 20,
+        "wavlm, loss=hinge": 25,
+    }
+
+
+def test_a_script_of_ones_own_and_the_robust_setting_name_their_systems(tmp_path):
+    make_run(tmp_path / "a", 120, script="/mine/dro.py")
+    make_run(tmp_path / "b", 140, robust=True, pooling="attentive", augment=True)
+    make_run(tmp_path / "c", 100, robust=False, script=None)
+    write_report(tmp_path)
+    differences = table(tmp_path, "difference_from_wavlm")["oov"]
+    assert differences.to_dict() == {"wavlm, script=dro.py": 10, "wavlm, robust": 20}
 
 
 @pytest.mark.parametrize(
@@ -462,7 +491,7 @@ def test_a_new_report_keeps_edited_tables_and_a_page_of_ones_own(tmp_path):
     assert kept == {"report.html": "my page", "accuracy.tex": "my table"}
 
 
-def test_outside_predictions_may_name_the_atoms_of_a_split(tmp_path):
+def test_external_predictions_may_name_the_atoms_of_a_split(tmp_path):
     rows = pd.DataFrame({"ID": ["a", "b"], "wav": ["a", "b"], "drink": "tea", "size": ["S", "L"]})
     write_manifest(rows.assign(duration=1.0), tmp_path / "test.csv")
     write_json({"format": 1, "atoms": ["drink", "size"]}, tmp_path / "split.json")
@@ -472,7 +501,7 @@ def test_outside_predictions_may_name_the_atoms_of_a_split(tmp_path):
 
 
 @pytest.fixture
-def outside(tmp_path):
+def external(tmp_path):
     """A run of ours, and a function that scores another toolkit's rows beside it."""
     make_run(tmp_path / "runs" / "ours", 100, manifest=manifest_of())
 
@@ -489,12 +518,12 @@ def perfect(target="scenario"):
     return manifest_of()[["ID", target]].set_axis(["id", "Prediction"], axis=1)
 
 
-def test_outside_predictions_are_scored_and_compared(tmp_path, outside):
+def test_external_predictions_are_scored_and_compared(tmp_path, external):
     rows = perfect()[::-1]
     rows["Prediction"] = rows["Prediction"].str.upper()
-    assert outside(rows)["accuracy"] == 1
-    assert outside(rows, "--seed", 2)["target"] == "scenario"
-    assert outside(perfect("intent"), "--system", "intents")["target"] == "intent"
+    assert external(rows)["accuracy"] == 1
+    assert external(rows, "--seed", 2)["target"] == "scenario"
+    assert external(perfect("intent"), "--system", "intents")["target"] == "intent"
     write_report(tmp_path / "runs")
     differences = table(tmp_path / "runs", "oov_differences")
     assert differences["oov"].to_dict() == {"theirs": 50}
@@ -502,7 +531,7 @@ def test_outside_predictions_are_scored_and_compared(tmp_path, outside):
 
 
 @pytest.mark.parametrize("duration", [0, 1.4])
-def test_outside_predictions_are_compared_whatever_their_manifest_says_of_length(
+def test_external_predictions_are_compared_whatever_their_manifest_says_of_length(
     tmp_path, duration
 ):
     make_run(tmp_path / "runs" / "ours", 100, manifest=manifest_of())
@@ -515,21 +544,21 @@ def test_outside_predictions_are_compared_whatever_their_manifest_says_of_length
     assert table(tmp_path / "runs", "oov_differences")["oov"].to_dict() == {"theirs": 50}
 
 
-def test_decimal_commas_are_read_and_strange_answers_are_named(tmp_path, outside, caplog):
+def test_decimal_commas_are_read_and_strange_answers_are_named(tmp_path, external, caplog):
     caplog.set_level("INFO")
     rows = perfect().assign(confidence="0,25")
     rows.loc[0, "Prediction"] = "<unk>"
-    outside(rows)
+    external(rows)
     assert "1 predictions are no scenario of this test set" in caplog.text
     write_report(tmp_path / "runs")
     mistakes = table(tmp_path / "runs", "oov_most_confident_mistakes_of_theirs")
     assert mistakes["Confidence"].tolist() == [25]
 
 
-def test_outside_predictions_do_not_replace_earlier_ones(tmp_path, outside):
-    assert outside(perfect()) == outside(perfect())
+def test_external_predictions_do_not_replace_earlier_ones(tmp_path, external):
+    assert external(perfect()) == external(perfect())
     with pytest.raises(InputError, match="holds other predictions"):
-        outside(perfect().assign(Prediction="alarm"))
+        external(perfect().assign(Prediction="alarm"))
     (results,) = (tmp_path / "runs" / "outside").rglob("results.json")
     assert read_json(results)["tests"]["test"]["accuracy"] == 1
 
@@ -545,6 +574,6 @@ def test_outside_predictions_do_not_replace_earlier_ones(tmp_path, outside):
         (perfect().assign(confidence=87), "from 0 to 1, or left out:\n  clip000: 87"),
     ],
 )
-def test_outside_predictions_that_do_not_fit_are_refused(outside, rows, message):
+def test_external_predictions_that_do_not_fit_are_refused(external, rows, message):
     with pytest.raises(InputError, match=message):
-        outside(rows)
+        external(rows)

@@ -14,7 +14,7 @@ from slurpfood.audio import SAMPLE_RATE, decode
 from slurpfood.cli import app
 from slurpfood.config.experiment import launch
 from slurpfood.paths import shipped
-from slurpfood.report.audio_clips import Players
+from slurpfood.report.audio_clips import AudioClips
 from slurpfood_prep.manifest import read_manifest
 from slurpfood_prep.tables import read_table
 
@@ -56,9 +56,9 @@ def test_the_predictions_are_the_same(runs):
 
 def test_a_report_plays_the_same_sound(runs):
     files, stretches = (read_manifest(run / "manifests" / "test.csv")["wav"] for run in runs)
-    players = Players()
-    assert [players.number((files[1],)), players.number((stretches[1],))] == [0, 1]
-    assert players.clips[0] == players.clips[1]
+    audio = AudioClips()
+    assert [audio.number((files[1],)), audio.number((stretches[1],))] == [0, 1]
+    assert audio.clips[0] == audio.clips[1]
 
 
 def test_the_explanations_are_the_same(runs):

@@ -8,7 +8,7 @@ from slurpfood.cli import app
 from slurpfood.config.experiment import Experiment
 from slurpfood.paths import HPARAMS, shipped
 from slurpfood.runs.reader import read_runs
-from slurpfood.runs.sweep_record import Ticket
+from slurpfood.runs.sweep_record import SweepRecord
 from slurpfood.sweep.plan import Sweep
 from slurpfood_prep.errors import InputError
 from slurpfood_prep.manifest import read_manifest, write_manifest
@@ -216,7 +216,7 @@ def test_a_sweep_keeps_no_large_checkpoint(own_sweep, monkeypatch):
     assert not any(run.folder.glob("save/*"))
 
 
-def test_a_ticket_with_other_keys_is_refused_by_name(tmp_path):
+def test_a_sweep_record_with_other_keys_is_refused_by_name(tmp_path):
     (tmp_path / "run.sweep.json").write_text('{"format": 1, "colour": "red"}')
     with pytest.raises(InputError, match=r"run\.sweep\.json"):
-        Ticket.read(tmp_path / "run")
+        SweepRecord.read(tmp_path / "run")

@@ -17,8 +17,9 @@ from slurpfood.kshot.draws import Subsets, split_speakers
 from slurpfood.kshot.grid import Grid
 from slurpfood.kshot.published import LISTERS, published_subsets
 from slurpfood.kshot.results import write_results
-from slurpfood.runs.fingerprint import deciding_settings, table_digest
+from slurpfood.runs.fingerprint import deciding_code, deciding_settings, table_digest
 from slurpfood.runs.folder import claim, logged, run_folder
+from slurpfood.runs.identity import Fingerprint
 from slurpfood.training import processes
 from slurpfood.training.run_options import check_grid_options
 from slurpfood_prep.errors import InputError
@@ -67,16 +68,14 @@ def counts(hparams: dict[str, Any], key: str) -> list[int]:
     return [int(value) for value in values]
 
 
-def fingerprint(experiment: Experiment, subsets: Subsets, front_end: str) -> dict[str, Any]:
+def fingerprint(experiment: Experiment, subsets: Subsets, front_end: str) -> Fingerprint:
     """All that decides a draw's score."""
-    return {
-        **deciding_settings(experiment, also_free=GRID_SETTINGS),
-        **{
-            f"the digest of {name} recordings": table_digest(rows)
-            for name, rows in subsets._asdict().items()
-        },
-        "the digest of the front end": front_end[:16],
-    }
+    return Fingerprint(
+        deciding_settings(experiment, also_free=GRID_SETTINGS),
+        code=deciding_code(experiment),
+        front_end=front_end[:16],
+        subsets={name: table_digest(rows) for name, rows in subsets._asdict().items()},
+    )
 
 
 def main() -> None:

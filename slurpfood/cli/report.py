@@ -33,10 +33,9 @@ def score(
     seed: Annotated[int, typer.Option(help="Tells apart several runs of one system.")] = 1,
 ) -> None:
     """Score the predictions of any other toolkit, and add them to a report."""
-    from slurpfood.report.external import OutsidePredictions
+    from slurpfood.report.external import ExternalPredictions
 
-    outside = OutsidePredictions(predictions, manifest)
+    external = ExternalPredictions(predictions, manifest)
     if report_folder:
-        run_folder = outside.add_to(report_folder, system or predictions.stem, seed)
-        typer.echo(f"Added {run_folder}", err=True)
-    print(json.dumps({"target": outside.target, **outside.score}))
+        external.add_to(report_folder, system or predictions.stem, seed)
+    print(json.dumps({"target": external.target, **external.score}))

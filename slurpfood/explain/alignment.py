@@ -12,7 +12,8 @@ from torchaudio.functional import forced_align, merge_tokens
 from slurpfood.encoders.base import Backbone
 from slurpfood.encoders.hub import model_folder
 from slurpfood.encoders.phones.ctc import CtcModel
-from slurpfood.explain.words import WILDCARD_NOTE, Span, plain, windows, words_of
+from slurpfood.explain.words import WILDCARD_NOTE, Span, windows, words_of
+from slurpfood.runs.findings import plain
 from slurpfood_prep.errors import InputError
 from slurpfood_prep.files import read_json
 

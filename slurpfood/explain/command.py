@@ -6,10 +6,10 @@ from pathlib import Path
 
 import pandas as pd
 
-from slurpfood.explain.findings import Findings, explanation_file
 from slurpfood.explain.sample import sample_of
 from slurpfood.explain.settings import Settings
 from slurpfood.explain.words import WILDCARD_NOTE
+from slurpfood.runs.findings import Findings, explanation_file
 from slurpfood_prep.errors import InputError
 from slurpfood_prep.own_files import OwnFiles
 

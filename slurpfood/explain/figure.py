@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
 
-from slurpfood.explain.findings import MISTAKEN_FOR, WORDS_IN_A_ROW, Findings, Tally
+from slurpfood.runs.findings import MISTAKEN_FOR, WORDS_IN_A_ROW, Findings, Tally
 from slurpfood_prep.files import atomic_file
 
 COLUMNS = 3

@@ -14,14 +14,14 @@ from slurpfood.audio import SAMPLE_RATE, at_fixed_level, load_audio
 from slurpfood.console import progress_bar
 from slurpfood.explain import attribution
 from slurpfood.explain.alignment import Aligner
-from slurpfood.explain.findings import explanation_file
 from slurpfood.explain.journal import Journal, digest
 from slurpfood.explain.settings import Settings
-from slurpfood.explain.words import Span, plain, windows, words_of
+from slurpfood.explain.words import OCCLUDED_NOTE, Span, windows, words_of
 from slurpfood.features.cache import CachedFrontEnd
 from slurpfood.features.code_digest import code_digest, modules_behind
 from slurpfood.models.folder import INDEX
 from slurpfood.models.intent import IntentModel
+from slurpfood.runs.findings import explanation_file, plain
 from slurpfood_prep.digest import content_digest
 from slurpfood_prep.errors import InputError, refuse
 from slurpfood_prep.manifest import SECOND, with_durations
@@ -112,6 +112,7 @@ class Explainer:
                 "end": round(span.end, 3),
                 "score": score,
                 "completeness_error": found.completeness_error,
+                "occluded": found.note == OCCLUDED_NOTE,
                 "note": "; ".join(filter(None, [span.note, found.note])),
             }
 

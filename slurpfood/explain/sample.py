@@ -5,7 +5,7 @@ from pathlib import Path
 import pandas as pd
 
 from slurpfood.explain.journal import digest
-from slurpfood.paths import RESULTS
+from slurpfood.runs.folder import MANIFEST, MODEL, RESULTS
 from slurpfood.runs.reader import read_results
 from slurpfood_prep.errors import InputError
 from slurpfood_prep.manifest import read_manifest
@@ -20,10 +20,10 @@ def sample_of(run: Path, size: int | None, seed: int) -> pd.DataFrame:
     if not (run / RESULTS).is_file():
         raise InputError(f"{run} is not the output folder of a finished run: it has no {RESULTS}")
     tests = read_results(run).get("tests")
-    if not tests or not (run / "model").is_dir():
+    if not tests or not (run / MODEL).is_dir():
         raise InputError(f"{run} holds no model. Only runs of the SLURP recipe can be explained.")
     samples = [
-        read_manifest(run / "manifests" / f"{test}.csv", of_a_run=True)
+        read_manifest(run / MANIFEST.format(test), of_a_run=True)
         .sort_values("ID", key=lambda names: names.map(lambda name: digest(seed, name)))
         .assign(test=test)[:size]
         for test in tests

@@ -7,8 +7,8 @@ from typing import Self
 
 from slurpfood.config import checks
 from slurpfood.config.yaml_layers import command_line_layer, read_layer
-from slurpfood.explain.findings import METHODS
 from slurpfood.paths import RECIPES, user_cache
+from slurpfood.runs.findings import METHODS
 from slurpfood_prep.errors import InputError
 
 DEFAULTS = RECIPES / "slurp_ood" / "explain.yaml"

@@ -4,7 +4,8 @@ import math
 from itertools import pairwise
 from typing import NamedTuple
 
-UNSPOKEN = ".,;:!?…\"'“”‘’«»()[]-–— "  # at the edge of a word; inside one, a stop may be "dot"
+from slurpfood.runs.findings import plain
+
 WINDOW_SECONDS = 0.25
 WILDCARD_NOTE = "aligned by a wildcard"
 OCCLUDED_NOTE = "occluded, as gradients would mislead"
@@ -32,11 +33,6 @@ def words_of(transcript: str) -> list[str]:
         else:
             words.append(token)
     return [word for word in words if plain(word)]
-
-
-def plain(word: str) -> str:
-    """A word in lower case, without the punctuation around it."""
-    return word.strip(UNSPOKEN).lower().replace("’", "'")
 
 
 def windows(seconds: float, note: str) -> list[Span]:

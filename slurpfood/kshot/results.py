@@ -11,12 +11,9 @@ from slurpfood.config.experiment import Experiment
 from slurpfood.kshot.draws import Draw
 from slurpfood.kshot.grid import Grid, Hits
 from slurpfood.kshot.heat_map import draw_heat_map
-from slurpfood.paths import RESULTS
 from slurpfood.runs.provenance import provenance
+from slurpfood.runs.writer import writing_grid
 from slurpfood.statistics import accuracy_interval
-from slurpfood_prep.files import write_json
-from slurpfood_prep.own_files import OwnFiles
-from slurpfood_prep.tables import write_table
 
 logger = logging.getLogger(__name__)
 
@@ -32,19 +29,15 @@ def write_results(folder: Path, experiment: Experiment, grid: Grid, hits: Hits) 
     clips = grid.subsets.test.groupby("speaker").size().to_dict()
     cells = [_cell(*cell, grid, hits, clips) for cell in grid.reasons]
     table = _markdown(cells, grid.repeats)
-    with OwnFiles(folder, "tables").rewritten() as draft:
-        write_table(_speakers_table(hits, clips), draft / "speaker_accuracy.csv")
-        (draft / "table.md").write_text(table, "utf-8")
-        heat_map = draw_heat_map(cells, f"{corpus_name}: {settings['encoder']}")
-        heat_map.savefig(draft / "heat_map.png")
-
     corpus = {"name": corpus_name, "intents": sorted(set(grid.subsets.train["intent"]))}
     for name, rows in grid.subsets._asdict().items():
         corpus[f"{name}_speakers"] = sorted(set(rows["speaker"]))
     about = {"recipe": experiment.recipe, "experiment": experiment.name, "settings": settings}
-    results = {"format": 1, **about, "corpus": corpus, "cells": cells}
-    results |= {"unusable": grid.unusable, **provenance()}
-    write_json(results, folder / RESULTS)
+    results = {**about, "corpus": corpus, "cells": cells, "unusable": grid.unusable, **provenance()}
+    with writing_grid(folder, _speakers_table(hits, clips), results) as drafts:
+        (drafts / "table.md").write_text(table, "utf-8")
+        heat_map = draw_heat_map(cells, f"{corpus_name}: {settings['encoder']}")
+        heat_map.savefig(drafts / "heat_map.png")
     logger.info("%s\nResults are in %s", table, folder)
 
 

@@ -8,7 +8,7 @@ import numpy as np
 from slurpfood_prep.errors import InputError
 
 
-class Players:
+class AudioClips:
     """Each recording once, as MP3 in base 64, which every browser plays."""
 
     def __init__(self) -> None:

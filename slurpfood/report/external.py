@@ -1,6 +1,7 @@
 """Predictions from another toolkit: scored like ours, and kept as a run for the report."""
 
 import logging
+import math
 import re
 import unicodedata
 from pathlib import Path
@@ -8,19 +9,20 @@ from typing import Any
 
 import pandas as pd
 
-from slurpfood.paths import RESULTS
-from slurpfood.runs.reader import FORMAT, TARGETS, read_results
-from slurpfood.statistics import NO_ANSWER, score
+from slurpfood.runs.folder import MANIFEST, PREDICTIONS, RESULTS
+from slurpfood.runs.predictions import COLUMNS, read_predictions, scores_of
+from slurpfood.runs.reader import TARGETS, read_results
+from slurpfood.runs.writer import writing_tests
+from slurpfood.statistics import NO_ANSWER
 from slurpfood_prep.errors import InputError, refuse
-from slurpfood_prep.files import write_json
 from slurpfood_prep.manifest import read_manifest, tidy_text, with_durations, write_manifest
 from slurpfood_prep.split_folder import read_description
-from slurpfood_prep.tables import BLANKS, column_key, numbers, read_table, write_table
+from slurpfood_prep.tables import BLANKS, column_key, numbers, read_table
 
 logger = logging.getLogger(__name__)
 
 
-class OutsidePredictions:
+class ExternalPredictions:
     """A CSV of `ID, prediction`, and perhaps `confidence`, matched to a test manifest.
 
     It is scored against the label column that its predictions name.
@@ -44,10 +46,10 @@ class OutsidePredictions:
                 "%d predictions are no %s of this test set, and count as wrong: %s",
                 *(len(strange), self.target, shown),
             )
-        self.score: dict[str, Any] = score(self._manifest, labels, predictions)
+        self.score: dict[str, Any] = scores_of(self._manifest, self._table)
 
-    def add_to(self, report_folder: Path, system: str, seed: int) -> Path:
-        """Write a run folder under `report_folder`, and return it."""
+    def add_to(self, report_folder: Path, system: str, seed: int) -> None:
+        """Write a run folder under `report_folder`."""
         split = self._split
         experiment = split.get("name") or self._manifest_path.resolve().parent.name
         stem = self._manifest_path.stem.lower()
@@ -56,19 +58,23 @@ class OutsidePredictions:
         folder = report_folder.joinpath("outside", *(re.sub(r"\W", "_", name) for name in names))
 
         results = read_results(folder) if (folder / RESULTS).exists() else {"tests": {}}
-        path = folder / f"predictions_{test}.csv"
-        changed = path.exists() and read_table(path).to_dict() != self._table.to_dict()
+        tables = {t: read_predictions(folder / PREDICTIONS.format(t)) for t in results["tests"]}
+        changed = test in tables and _cells(tables[test]) != _cells(self._table)
         if changed or results.get("system", system) != system:
             raise InputError(
                 f"{folder} holds other predictions. Give another --system or --seed, or delete it."
             )
         # Measured as in our runs, since lengths tell test sets apart.
-        write_manifest(with_durations(self._manifest)[0], folder / "manifests" / f"{test}.csv")
-        write_table(self._table, path)
+        write_manifest(with_durations(self._manifest)[0], folder / MANIFEST.format(test))
         results["tests"][test] = self.score
-        identity = {"system": system, "experiment": experiment, "settings": {"seed": seed}}
-        write_json({"format": FORMAT, **results, **identity, "split": split}, folder / RESULTS)
-        return folder
+        results |= {"system": system, "experiment": experiment, "split": split}
+        results["settings"] = {"seed": seed}
+        with writing_tests(folder, tables | {test: self._table}, results):
+            logger.info("Adding %s", folder)
+
+
+def _cells(table: pd.DataFrame) -> str:
+    return table[COLUMNS].to_csv(index=False)
 
 
 def _in_manifest_order(path: Path, wanted: pd.Series) -> pd.DataFrame:
@@ -84,14 +90,14 @@ def _in_manifest_order(path: Path, wanted: pd.Series) -> pd.DataFrame:
     return given.set_index("id").loc[wanted].reset_index(names="ID")
 
 
-def _confidences(given: pd.DataFrame, path: Path) -> pd.Series | str:
+def _confidences(given: pd.DataFrame, path: Path) -> pd.Series | float:
     if "confidence" not in given:
-        return ""
+        return math.nan
     cells = given["confidence"]
     values, blank = numbers(cells), cells.str.lower().isin(BLANKS)
     wrong = (given["ID"] + ": " + cells)[~values.between(0, 1) & ~blank]
     refuse(f"{path}: a confidence must be from 0 to 1, or left out", wrong.tolist())
-    return values.map(str).mask(blank, "")
+    return values
 
 
 def _labels_by_target(manifest: pd.DataFrame, atoms: list[str]) -> dict[str, pd.Series]:

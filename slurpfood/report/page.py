@@ -6,7 +6,7 @@ from pathlib import Path
 import jinja2
 
 from slurpfood.report import breakdowns, charts, scores
-from slurpfood.report.audio_clips import Players
+from slurpfood.report.audio_clips import AudioClips
 from slurpfood.report.comparisons import compare
 from slurpfood.report.grids import grids
 from slurpfood.report.systems import name_systems
@@ -51,7 +51,7 @@ def write_report(folder: Path, baseline: str | None = None) -> list[Table]:
         charts=charts,
         words=words,
         systems=systems,
-        players=Players(),
+        audio=AudioClips(),
     )
     with OwnFiles(folder, "report").rewritten() as draft, _own_tables(folder).rewritten() as tables:
         templates.globals["save"] = TableFiles(tables).save

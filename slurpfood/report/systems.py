@@ -1,19 +1,22 @@
 """Which runs are seeds of one system, and what that system is called."""
 
+import re
 from collections.abc import Callable, Hashable
 from itertools import product
 from operator import attrgetter
 from pathlib import PurePath
 from typing import Any
 
-from slurpfood.runs.reader import DIGEST, SUBSET_ENDINGS, Run, Seen, grouped
+from slurpfood.runs.reader import Run, Subset, grouped
 from slurpfood_prep.errors import InputError
 
 # These choose the rows, which are compared themselves.
 CHOOSING_ROWS = {"split", "split_seed", "lists", "max_pairs", "manifests"}
 CHOOSING_ROWS |= {"data_folder", "lists_folder"}
 NOT_THE_SYSTEM = {"seed", "experiment", "output_folder", "cache_folder", "cache_limit_gb"}
-NOT_THE_SYSTEM |= {"cuda_graphs"}
+NOT_THE_SYSTEM |= {"cuda_graphs", "train_logger"}
+# Where one of these is an object in YAML, it is a method, and the system is named after it.
+METHOD_KEYS = ("loss", "pooling", "lr_annealing", "wav_augment", "fea_augment")
 LONGEST_VALUE_SHOWN = 60
 
 
@@ -29,8 +32,8 @@ def name_systems(runs: list[Run], baseline: str | None) -> tuple[list[Run], list
     """
     runs = sorted(runs, key=_precedence)
     for run in runs:
-        run.system = run.ticket.system if run.ticket else _plain_name(run)
-    for settings_of in (lambda run: run.settings, _unlisted_settings):
+        run.system = run.sweep.system if run.sweep else _plain_name(run)
+    for settings_of in (_settings, _method_arguments, _unlisted_settings):
         for namesakes in _namesakes(runs):
             described = [run for run in namesakes if settings_of(run)]
             _add_differences(described, list(map(settings_of, described)))
@@ -65,9 +68,9 @@ def _condition(run: Run) -> Hashable:
 
 def _precedence(run: Run) -> tuple:
     """A sweep's own order; then plain systems before changed ones; then other toolkits."""
-    if run.ticket:
-        return 0, run.ticket.planned
-    return 1 + ("system" in run.results), len(_methods(run.settings))
+    if run.sweep:
+        return 0, run.sweep.planned
+    return 1 + ("system" in run.results), len(_methods(run))
 
 
 def _plain_name(run: Run) -> str:
@@ -76,27 +79,61 @@ def _plain_name(run: Run) -> str:
     encoder = run.settings.get("encoder", "unnamed")
     source = PurePath(str(run.settings.get("encoder_source"))).name
     # whisper-tiny says more than whisper, but phones and fused may share a source.
-    return ", ".join([source if source.startswith(encoder) else encoder, *_methods(run.settings)])
+    return ", ".join([source if source.startswith(encoder) else encoder, *_methods(run)])
 
 
-def _methods(settings: dict[str, Any]) -> list[str]:
-    used = {
-        "topk": settings.get("loss") == "topk",
+def _methods(run: Run) -> list[str]:
+    settings = run.settings
+    parts = {
         "segmented": settings.get("pooling") == "segmented",
+        "attentive": settings.get("pooling") == "attentive",
         "augmented": settings.get("augment"),
+        **{f"{key}={_object_name(yaml)}": True for key, yaml in _method_objects(run).items()},
+    }
+    used = {
+        f"script={PurePath(str(settings.get('script'))).name}": settings.get("script"),
+        "topk": settings.get("loss") == "topk",
+        **({"robust": True} if settings.get("robust") else parts),  # it chooses those itself
         "two heads": str(settings.get("target")).count("+") == 1,
         "three heads": str(settings.get("target")).count("+") == 2,
     }
     return [method for method in used if used[method]]
 
 
+def _method_objects(run: Run) -> dict[str, str]:
+    defined = run.fingerprint.settings
+    return {key: str(defined[key]) for key in METHOD_KEYS if key in defined.keys() - run.settings}
+
+
+def _object_name(yaml: str) -> str:
+    """The function, class or other setting that a line of YAML names.
+
+    >>> _object_name("!name:my.losses.focal_loss gamma: 2"), _object_name("!ref <focal>")
+    ('focal_loss', 'focal')
+    """
+    named = re.search(r"!\w+(?::| <)(?:\w+\.)*(\w+)", yaml)
+    return named[1] if named else "own"
+
+
+def _settings(run: Run) -> dict[str, Any]:
+    return run.settings | {key: _object_name(yaml) for key, yaml in _method_objects(run).items()}
+
+
+def _method_arguments(run: Run) -> dict[str, str]:
+    """Plain arguments such as `loss.gamma`, which say more than a number would."""
+    return {
+        f"{key}.{name}": value
+        for key, yaml in _method_objects(run).items()
+        for name, value in re.findall(r"(\w+): ([\w.+-]+)(?=$|[,}]| \w+:)", yaml)
+    }
+
+
 def _unlisted_settings(run: Run) -> dict[str, Any]:
     """What the fingerprint alone knows: the YAML of each object, and the run options."""
-    return {
-        key.removeprefix("the number of "): value
-        for key, value in run.fingerprint.items()
-        if key not in run.settings and not key.startswith(DIGEST)
-    }
+    if not run.fingerprint:
+        return {}
+    unlisted = {k: v for k, v in run.fingerprint.settings.items() if k not in run.settings}
+    return unlisted | {"processes": run.fingerprint.processes}
 
 
 def _add_differences(namesakes: list[Run], settings: list[dict[str, Any]]) -> None:
@@ -118,28 +155,26 @@ def _add_numbers(namesakes: list[Run], noun: str, values: list[str]) -> None:
 
 def _digests(run: Run) -> dict[str, str]:
     """What else decided a run: its code, its pretrained weights, and text that stood for audio."""
-    digests = {
-        key.removeprefix(DIGEST).removeprefix("the "): str(value)
-        for key, value in run.fingerprint.items()
-        if key.startswith(DIGEST) and not key.endswith(SUBSET_ENDINGS)
+    drawn_from_seed = run.seed is not None and not run.settings.get("encoder_source")
+    return {
+        "code": run.fingerprint.code,
+        "weights": "" if drawn_from_seed else run.fingerprint.front_end,
+        "test text": "".join(run.digest_of(test) for test in run.tests if not run.heard(test)),
     }
-    if not run.settings.get("encoder_source"):  # then the seed may have drawn its weights
-        digests.pop("front end", None)
-    return digests | {"test text": "".join(run.digest_of(t) for t in run.tests if not run.heard(t))}
 
 
 def _add_versions(runs: list[Run]) -> None:
-    """One cause at a time, so that new code is not also called a new front end."""
+    """One cause at a time, so that new code is not also called new weights."""
     runs = [run for run in runs if run.fingerprint]
-    for noun in sorted({noun for run in runs for noun in _digests(run)}):
+    for noun in ("code", "weights", "test text"):
         for namesakes in _namesakes(runs):
             # Only the code's digest is the same whichever tests a run took.
             by_tests = grouped(namesakes, attrgetter("test_sets"))
             for alike in [namesakes] if noun == "code" else by_tests:
-                _add_numbers(alike, noun, [_digests(run).get(noun, "") for run in alike])
+                _add_numbers(alike, noun, [_digests(run)[noun] for run in alike])
 
 
-def _number_seen_sets(namesakes: list[Run], noun: str, seen: Callable[[Run], Seen]) -> None:
+def _number_seen_sets(namesakes: list[Run], noun: str, seen: Callable[[Run], Subset]) -> None:
     """Number a split's differing sets, and give each of its control's the number of its mate."""
     splits = {
         runs[0].split.get("name"): grouped(runs, lambda run: seen(run).digest)
@@ -157,7 +192,7 @@ def _number_seen_sets(namesakes: list[Run], noun: str, seen: Callable[[Run], See
 
 
 def _matched(
-    versions: list[list[Run]], mates: list[list[Run]], seen: Callable[[Run], Seen]
+    versions: list[list[Run]], mates: list[list[Run]], seen: Callable[[Run], Subset]
 ) -> list[list[Run]]:
     """Each version's runs, with those of the mate that was most likely made with it."""
 

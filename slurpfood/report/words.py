@@ -3,9 +3,9 @@
 import logging
 from dataclasses import dataclass
 
-from slurpfood.explain.findings import Example, Findings
 from slurpfood.report.comparisons import Comparison
 from slurpfood.report.table import Cell, Table
+from slurpfood.runs.findings import Example, Findings
 from slurpfood.runs.reader import audio_of
 from slurpfood_prep.errors import InputError
 

@@ -16,8 +16,8 @@ from slurpfood.features.code_digest import (
     modules_in_yaml,
 )
 from slurpfood.features.sources import Source
-from slurpfood.runs.folder import CODE
-from slurpfood.training import processes
+from slurpfood.runs.identity import Fingerprint
+from slurpfood.runs.provenance import process_count
 from slurpfood_prep.digest import content_digest
 from slurpfood_prep.errors import InputError
 from slurpfood_prep.manifest import AUDIO_COLUMNS
@@ -53,37 +53,34 @@ DECIDING_RUN_OPTIONS = {
 
 def fingerprint(
     experiment: Experiment, split: Split, sources: Mapping[str, Source], *parts: object
-) -> dict[str, Any]:
+) -> Fingerprint:
     """The settings, and digests of the code, the data and the front ends' identities."""
     front_ends = [own.identity for name in split for own in sources[name].front_ends]
     heard = {name for name in split if sources[name].kind == "audio"}
-    settings = deciding_settings(experiment, parts=parts)
+    settings = deciding_settings(experiment)
     if settings["lr_schedule"] == "constant":
         del settings["number_of_epochs"]  # more epochs go on from where fewer ended
-    return {
-        **settings,
-        **{
-            f"the digest of {name}.csv and its audio": table_digest(table, name in heard)
-            for name, table in split.items()
-        },
-        "the digest of the front end": _digest(" ".join(front_ends)),
-        "the number of processes": processes.place()[1],
-    }
+    return Fingerprint(
+        settings,
+        code=deciding_code(experiment, *parts),
+        front_end=_digest(" ".join(front_ends)),
+        subsets={name: table_digest(table, name in heard) for name, table in split.items()},
+        processes=process_count(),
+    )
 
 
-def deciding_settings(
-    experiment: Experiment, also_free: Collection[str] = (), parts: Collection[object] = ()
-) -> dict[str, Any]:
-    """The values, objects, run options and code that can change a result.
-
-    The code is that of the running recipe, of all that its YAML names, and of any other `parts`.
-    """
+def deciding_settings(experiment: Experiment, also_free: Collection[str] = ()) -> dict[str, Any]:
+    """The values, objects and run options that can change a result."""
     options = {k: v for k, v in experiment.run_options.items() if k in DECIDING_RUN_OPTIONS}
     settings = experiment.settings | experiment.definitions | options
-    deciding = {k: v for k, v in settings.items() if k not in FREE_SETTINGS and k not in also_free}
+    return {k: v for k, v in settings.items() if k not in FREE_SETTINGS and k not in also_free}
+
+
+def deciding_code(experiment: Experiment, *parts: object) -> str:
+    """A digest of the running recipe, of all that its YAML names, and of any other `parts`."""
     named = modules_in_yaml(experiment.text, experiment.code_folders)
     roots = [*loaded_module(SCRIPT), *named, *modules_behind(*parts)]
-    return deciding | {CODE: code_digest(roots, experiment.code_folders)}
+    return code_digest(roots, experiment.code_folders)
 
 
 def table_digest(table: pd.DataFrame, heard: bool = True) -> str:

@@ -1,6 +1,5 @@
 """An output folder belongs to one fingerprint, and to one live run at a time."""
 
-import json
 import logging
 import shutil
 from collections.abc import Iterator, Mapping
@@ -8,19 +7,19 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
-from slurpfood.paths import RESULTS
+from slurpfood.runs.identity import FINGERPRINT, Fingerprint
 from slurpfood_prep.errors import InputError, refuse
-from slurpfood_prep.files import UNFINISHED, read_json, write_json
+from slurpfood_prep.files import UNFINISHED
 from slurpfood_prep.locks import Busy, locked
 
-FINGERPRINT = "run.json"
+RESULTS = "results.json"  # written last, so it marks a finished run
+FORMAT = 1  # of the results
 DEBUG_FOLDER = "debug"
-CODE = "the digest of the code"  # a key of the fingerprint
 MODEL, PREDICTIONS, SAVE = "model", "predictions_{}.csv", "save"
+MANIFEST, DRAWS = "manifests/{}.csv", "speaker_accuracy.csv"
 # What the recipes leave once they have done some work.
 WORK = (RESULTS, MODEL, f"{SAVE}/*.pt", PREDICTIONS.format("*"), "grid.csv")
-BOOKKEEPING = ("hyperparams.yaml", "log.txt", "manifests/*.csv")
-LONGEST_VALUE_SHOWN = 80
+BOOKKEEPING = ("hyperparams.yaml", "log.txt", MANIFEST.format("*"))
 
 
 def run_folder(hparams: Mapping[str, Any], run_opts: Mapping[str, Any]) -> Path:
@@ -31,7 +30,7 @@ def run_folder(hparams: Mapping[str, Any], run_opts: Mapping[str, Any]) -> Path:
 
 
 @contextmanager
-def claim(output_folder: str | Path, fingerprint: Mapping[str, Any]) -> Iterator[Path]:
+def claim(output_folder: str | Path, fingerprint: Fingerprint) -> Iterator[Path]:
     """Hold the folder, unless it has work done with another `fingerprint` or is in use."""
     folder = Path(output_folder).expanduser()
     with ExitStack() as stack:
@@ -39,9 +38,9 @@ def claim(output_folder: str | Path, fingerprint: Mapping[str, Any]) -> Iterator
             stack.enter_context(locked(folder / ".lock", wait=False))
         except Busy as busy:
             raise InputError(f"{folder} is in use by another run: {busy}") from None
-        _check_owner(folder, json.loads(json.dumps(fingerprint)))
+        _check_owner(folder, fingerprint)
         _remove_drafts(folder)
-        write_json({"format": 1, "fingerprint": fingerprint}, folder / FINGERPRINT)
+        fingerprint.write(folder)
         yield folder
 
 
@@ -58,41 +57,27 @@ def logged(folder: Path) -> Iterator[None]:
         log.close()
 
 
-def _check_owner(folder: Path, now: Mapping[str, Any]) -> None:
+def _check_owner(folder: Path, now: Fingerprint) -> None:
     if not (folder / FINGERPRINT).exists():
         refuse(
             f"{folder} holds files that no run of slurpfood made. Choose another --output_folder",
             _found(folder, WORK + BOOKKEEPING),
         )
     elif _found(folder, WORK):
-        before = read_json(folder / FINGERPRINT).get("fingerprint", {})
-        if CODE in now and CODE not in before:
+        before = Fingerprint.read(folder)
+        if now.code and not before.code:
             raise InputError(
                 f"{folder} holds a run of an earlier slurpfood, which this one cannot go on with. "
                 "Its results and its model can still be used. Choose another --output_folder."
             )
         refuse(
             f"{folder} holds a different run. Choose another --output_folder, or undo these",
-            [
-                _difference(key, before.get(key), now.get(key))
-                for key in {**before, **now}
-                if before.get(key) != now.get(key)
-            ],
+            now.changes_since(before),
         )
-
-
-def _difference(key: str, before: Any, now: Any) -> str:
-    if key == CODE:
-        return "the code has changed: the recipe, a module that the YAML names, or what they import"
-    return f"{key} was {_shown(before)}, and is now {_shown(now)}"
 
 
 def _found(folder: Path, patterns: tuple[str, ...]) -> list[str]:
     return [str(path.relative_to(folder)) for pattern in patterns for path in folder.glob(pattern)]
-
-
-def _shown(value: Any) -> str:
-    return "unset" if value is None else str(value)[:LONGEST_VALUE_SHOWN]
 
 
 def _remove_drafts(folder: Path) -> None:

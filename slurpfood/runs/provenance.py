@@ -1,11 +1,11 @@
 """The software and hardware behind a result."""
 
-import os
 import platform
 from importlib.metadata import version
 from typing import Any
 
 import torch
+from torch import distributed
 
 PACKAGES = ("slurpfood", "speechbrain", "torch", "transformers")
 
@@ -17,9 +17,13 @@ def provenance() -> dict[str, Any]:
             "cpu": torch.cpu.get_capabilities().get("cpu_name", platform.machine()),
             "threads": torch.get_num_threads(),
             "gpu": torch.cuda.get_device_name() if _has_used_a_gpu() else None,
-            "processes": int(os.environ.get("WORLD_SIZE", 1)),
+            "processes": process_count(),
         },
     }
+
+
+def process_count() -> int:
+    return distributed.get_world_size() if distributed.is_initialized() else 1
 
 
 def _has_used_a_gpu() -> bool:

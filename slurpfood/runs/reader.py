@@ -12,19 +12,17 @@ from typing import Any, TypeVar
 import numpy as np
 import pandas as pd
 
-from slurpfood.paths import RESULTS
 from slurpfood.runs import sweep_record
-from slurpfood.runs.folder import DEBUG_FOLDER, FINGERPRINT
+from slurpfood.runs.folder import DEBUG_FOLDER, DRAWS, FORMAT, MANIFEST, PREDICTIONS, RESULTS
+from slurpfood.runs.identity import FINGERPRINT, Fingerprint
+from slurpfood.runs.predictions import read_predictions
 from slurpfood_prep.errors import InputError
-from slurpfood_prep.files import read_json, read_stored, require_folder
+from slurpfood_prep.files import read_stored, require_folder
 from slurpfood_prep.manifest import AUDIO_COLUMNS, SECOND, read_manifest
-from slurpfood_prep.tables import numbers, read_table
+from slurpfood_prep.tables import read_table
 
-FORMAT = 1
 TARGETS = ("scenario", "intent", "action", "object", "location")  # the usual one first
 DRAW_COLUMNS = ["speakers", "shots", "repeat", "correct", "n"]
-DIGEST = "the digest of "  # begins a key of the fingerprint
-SUBSET_ENDINGS = (".csv and its audio", " recordings")  # end a subset's, in each recipe
 
 Item = TypeVar("Item")
 
@@ -34,21 +32,21 @@ class Answers:
     """One run's predictions on one test set."""
 
     manifest: pd.DataFrame  # by ID
-    predictions: pd.DataFrame  # by ID: label, prediction, confidence
+    predictions: pd.DataFrame  # by ID; `predictions.py` describes the columns
     test_set: str  # equal only for the same recordings with the same labels
     lengths: str  # a digest of the recordings' durations, if they are known
     audio: str  # a digest of the recordings' content, if the run heard them itself
 
 
 @dataclass(frozen=True)
-class Seen:
+class Subset:
     """A run's training or dev set."""
 
     digest: str = ""  # of all its rows, and of its recordings if the run has that
     rows: np.ndarray = field(default_factory=lambda: np.empty(0, np.uint64))  # a hash of each
     intents: frozenset[str] = frozenset()
 
-    def overlap(self, other: "Seen") -> float:
+    def overlap(self, other: "Subset") -> float:
         shared = len(np.intersect1d(self.rows, other.rows))
         return shared / max(len(self.rows) + len(other.rows) - shared, 1)
 
@@ -57,12 +55,12 @@ class Seen:
 class Run:
     folder: Path
     results: dict[str, Any]
-    ticket: sweep_record.Ticket | None
-    fingerprint: dict[str, Any]  # all that decided the result; empty for another toolkit's run
+    sweep: sweep_record.SweepRecord | None
+    fingerprint: Fingerprint
     system: str = ""  # given by `name_systems`
     tests: dict[str, Answers] = field(default_factory=dict)
-    train: Seen = Seen()
-    dev: Seen = Seen()
+    train: Subset = Subset()
+    dev: Subset = Subset()
     draws: pd.DataFrame | None = None  # k-shot: right answers by cell, draw and test speaker
     k_shot_test_set: str = ""
 
@@ -88,8 +86,7 @@ class Run:
 
     def digest_of(self, subset: str) -> str:
         """The fingerprint's digest of a subset's rows and recordings, if there is one."""
-        keys = (f"{DIGEST}{subset}{ending}" for ending in SUBSET_ENDINGS)
-        return "".join(self.fingerprint.get(key, "") for key in keys)
+        return self.fingerprint.subsets.get(subset, "")
 
 
 def read_runs(root: Path) -> tuple[list[Run], list[str]]:
@@ -161,32 +158,29 @@ class _Reader:
         self._parsed: dict[tuple[Callable, bytes], Any] = {}
 
     def read(self, folder: Path) -> Run:
-        claim = read_json(folder / FINGERPRINT) if (folder / FINGERPRINT).is_file() else {}
-        planned = sweep_record.Ticket.read(folder.resolve())
-        run = Run(folder, read_results(folder), planned, claim.get("fingerprint", {}))
+        record = sweep_record.SweepRecord.read(folder.resolve())
+        run = Run(folder, read_results(folder), record, Fingerprint.read(folder))
         if "cells" in run.results:
             _add_draws(run)
             return run
         if not run.results.get("tests"):
             raise InputError(f"{folder / RESULTS}: holds no test scores")
         run.tests = {name: self._answers(run, name) for name in run.results["tests"]}
-        run.train, run.dev = self._seen(run, "train"), self._seen(run, "dev")
+        run.train, run.dev = self._subset(run, "train"), self._subset(run, "dev")
         return run
 
-    def _seen(self, run: Run, subset: str) -> Seen:
-        path = run.folder / "manifests" / f"{subset}.csv"
-        seen = self._once(_read_seen, path) if path.is_file() else Seen()
-        return replace(seen, digest=seen.digest + run.digest_of(subset))
+    def _subset(self, run: Run, subset: str) -> Subset:
+        path = run.folder / MANIFEST.format(subset)
+        rows = self._once(_read_subset, path) if path.is_file() else Subset()
+        return replace(rows, digest=rows.digest + run.digest_of(subset))
 
     def _answers(self, run: Run, test: str) -> Answers:
         folder = run.folder
-        manifest = self._once(_read_test_manifest, folder / "manifests" / f"{test}.csv")
-        path = folder / f"predictions_{test}.csv"
-        predictions = read_table(path, ["ID", "label", "prediction", "confidence"])
-        predictions = predictions.set_index("ID").sort_index()
+        manifest = self._once(_read_test_manifest, folder / MANIFEST.format(test))
+        path = folder / PREDICTIONS.format(test)
+        predictions = read_predictions(path).set_index("ID").sort_index()
         if not predictions.index.equals(manifest.index):
             raise InputError(f"{path}: does not hold each row of manifests/{test}.csv once")
-        predictions["confidence"] = numbers(predictions["confidence"])
         test_set = _digest([*manifest.index.tolist(), *predictions["label"].tolist()])
         seconds = manifest["duration"].to_numpy()
         lengths = _digest(map(str, seconds.round(2).tolist())) if (seconds > 0).all() else ""
@@ -209,12 +203,12 @@ def _read_test_manifest(path: Path) -> pd.DataFrame:
     )
 
 
-def _read_seen(path: Path) -> Seen:
+def _read_subset(path: Path) -> Subset:
     table = read_table(path, ["ID"])
     intents = frozenset(intents_of(table).unique() if "intent" in table else ())
     content = table[table.columns.difference(["duration", *AUDIO_COLUMNS])]  # recordings may move
     rows = np.sort(pd.util.hash_pandas_object(content, index=False).to_numpy())
-    return Seen(hashlib.sha256(rows.tobytes()).hexdigest(), rows, intents)
+    return Subset(hashlib.sha256(rows.tobytes()).hexdigest(), rows, intents)
 
 
 def _tell_copies_apart(all_answers: list[Answers], mark: Callable[[Answers], str]) -> None:
@@ -231,7 +225,7 @@ def _tell_copies_apart(all_answers: list[Answers], mark: Callable[[Answers], str
 
 
 def _add_draws(run: Run) -> None:
-    path = run.folder / "speaker_accuracy.csv"
+    path = run.folder / DRAWS
     draws = read_table(path, [*DRAW_COLUMNS, "test_speaker"])
     try:
         run.draws = draws.astype(dict.fromkeys(DRAW_COLUMNS, int))
@@ -240,8 +234,8 @@ def _add_draws(run: Run) -> None:
     corpus = run.results["corpus"]
     clips = sorted(set(draws["test_speaker"] + " " + draws["n"]))
     run.k_shot_test_set = _digest([corpus["name"], *corpus["intents"], *clips])
-    run.train = Seen(_digest(corpus["train_speakers"]) + run.digest_of("train"))
-    run.dev = Seen(run.digest_of("dev"))
+    run.train = Subset(_digest(corpus["train_speakers"]) + run.digest_of("train"))
+    run.dev = Subset(run.digest_of("dev"))
 
 
 def _digest(texts: Iterable[str]) -> str:

@@ -1,4 +1,4 @@
-"""The note that a sweep keeps beside each run's folder, for the next sweep and the report."""
+"""The record that a sweep keeps beside each run's folder, for the next sweep and the report."""
 
 from dataclasses import asdict, dataclass, fields
 from pathlib import Path
@@ -12,7 +12,7 @@ SUFFIX = ".sweep.json"
 
 
 @dataclass
-class Ticket:
+class SweepRecord:
     system: str
     planned: int  # a time, which puts systems in the order of the sweep's file
     log: str = ""  # of the last attempt, relative to the sweep's folder

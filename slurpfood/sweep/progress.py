@@ -4,7 +4,7 @@ import logging
 import shlex
 from collections.abc import Iterator
 
-from slurpfood.paths import RESULTS
+from slurpfood.runs.folder import RESULTS
 from slurpfood.sweep import local, slurm
 from slurpfood.sweep.inputs import forget_stamps
 from slurpfood.sweep.plan import Sweep
@@ -22,7 +22,7 @@ def listing(sweep: Sweep) -> Iterator[str]:
     for run in sweep.runs:
         if run.is_current:
             yield f"done        {run.name}"
-        elif run in queued or run.ticket.log:
+        elif run in queued or run.record.log:
             state = "queued" if run in queued else "changed" if _has_changed(run) else "unfinished"
             yield f"{state:12}{run.name}  (log: {run.log})"
         else:
@@ -65,4 +65,4 @@ def finish(sweep: Sweep, on_slurm: bool, at_once: int) -> None:
 
 
 def _has_changed(run: PlannedRun) -> bool:
-    return bool(run.ticket.finished_as) and (run.folder / RESULTS).exists()
+    return bool(run.record.finished_as) and (run.folder / RESULTS).exists()

@@ -12,9 +12,9 @@ from slurpfood.config.experiment import Experiment, launch, recipe_check
 from slurpfood.config.yaml_layers import NAMING_KEY
 from slurpfood.console import plain_errors
 from slurpfood.features.code_digest import SCRIPT, Module, code_digest, modules_in_yaml
-from slurpfood.paths import RECIPES, RESULTS
-from slurpfood.runs.folder import MODEL, SAVE
-from slurpfood.runs.sweep_record import Ticket
+from slurpfood.paths import RECIPES
+from slurpfood.runs.folder import MODEL, RESULTS, SAVE
+from slurpfood.runs.sweep_record import SweepRecord
 from slurpfood.sweep.inputs import inputs_stamp
 from slurpfood_prep.errors import InputError
 
@@ -43,24 +43,24 @@ class PlannedRun:
         )
 
     @property
-    def ticket(self) -> Ticket:
-        return Ticket.read(self.folder) or Ticket(self.system, self._planned)
+    def record(self) -> SweepRecord:
+        return SweepRecord.read(self.folder) or SweepRecord(self.system, self._planned)
 
     @property
     def log(self) -> Path:
-        return self.root / self.ticket.log
+        return self.root / self.record.log
 
     @property
     def is_done(self) -> bool:
         """Whether it ended well with these settings and this code, and has what it left."""
         left = [RESULTS, *([MODEL] if self.keeps_a_model else [])]
         has_output = all((self.folder / name).exists() for name in left)
-        return has_output and self.ticket.finished_as == self._digest()
+        return has_output and self.record.finished_as == self._digest()
 
     @property
     def is_current(self) -> bool:
         """Whether it is done, on data and weights that are untouched. If not, the recipe judges."""
-        return self.is_done and self.ticket.inputs == inputs_stamp(self._settings, self.root)
+        return self.is_done and self.record.inputs == inputs_stamp(self._settings, self.root)
 
     @property
     def keeps_a_model(self) -> bool:
@@ -75,7 +75,7 @@ class PlannedRun:
         return "\n    ".join(lines[errors[0] if errors else -1 :][:3]) or "It wrote nothing."
 
     def note(self, **changes: Any) -> None:
-        replace(self.ticket, **changes).write(self.folder)
+        replace(self.record, **changes).write(self.folder)
 
     def recipe_script(self) -> dict[str, Any]:
         return runpy.run_path(str(self._script))

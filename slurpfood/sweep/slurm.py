@@ -43,7 +43,7 @@ def run_all(
         if ok:
             ready.append(run)
         else:
-            run.note(log=fetcher.ticket.log, job=None)
+            run.note(log=fetcher.record.log, job=None)
             yield run, False
     if ready:
         _submit(executor, ready)
@@ -59,7 +59,7 @@ def run_all(
 
 def in_queue(runs: list[PlannedRun]) -> list[PlannedRun]:
     """The runs whose job is waiting or running. Unlike sacct, squeue works on every cluster."""
-    jobs = {run: job for run in runs if (job := run.ticket.job)}
+    jobs = {run: job for run in runs if (job := run.record.job)}
     if not jobs or not shutil.which("squeue"):
         return []
     command = ["squeue", "--noheader", "--array", "--format=%i", f"--user={getpass.getuser()}"]

@@ -6,28 +6,19 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-import pandas as pd
-from torch import Tensor
-
 from slurpfood.models.folder import holds_model
 from slurpfood.models.intent import IntentModel
-from slurpfood.paths import RESULTS
-from slurpfood.runs.folder import MODEL, PREDICTIONS
+from slurpfood.runs.folder import MODEL, PREDICTIONS, RESULTS
+from slurpfood.runs.predictions import Scored, scores_of, with_heads
 from slurpfood.runs.provenance import provenance
-from slurpfood.statistics import NO_ANSWER, score
+from slurpfood.runs.reader import read_results
+from slurpfood.runs.writer import score_lines, writing_tests
 from slurpfood.training.progress import Progress
 from slurpfood_prep import unusable
 from slurpfood_prep.errors import InputError
-from slurpfood_prep.files import atomic_file, read_json, write_json
-from slurpfood_prep.own_files import OwnFiles
 from slurpfood_prep.splits import Split
-from slurpfood_prep.tables import write_table
 
 logger = logging.getLogger(__name__)
-
-FORMAT = 1
-NOT_HEARD = {"transcripts": ", from transcripts", "hypotheses": ", from a table of hypotheses"}
 
 MODEL_CARD = """\
 # Spoken intent model: {experiment}
@@ -50,40 +41,32 @@ def write_results(
     folder: Path,
     model: IntentModel,
     tests: Split,
-    scores: Mapping[str, tuple[pd.Series, Tensor]],
+    scores: Mapping[str, Scored],
     progress: Progress,
     about: Mapping[str, Any],
 ) -> None:
-    """Write everything from each test set's `scores`, given with the IDs of the rows that have one.
-
-    An earlier run's files stay until all are written. results.json is last: it marks the end.
-    """
-    tables = {name: _predictions(model, tests[name], *scores[name]) for name in scores}
+    """Write each scored set's predictions, the model, and last of all results.json."""
+    labels, tables = model.label_space, {}
+    for name, scored in scores.items():
+        table = scored.table(tests[name], labels.of_rows(tests[name]), labels.names)
+        tables[name] = with_heads(table, list(labels.classes), labels.answers)
     last = progress.history[-1]
     results = {
-        "format": FORMAT,
-        "tests": {
-            name: score(tests[name], table["label"], table["prediction"])
-            for name, table in tables.items()
-        },
+        "tests": {name: scores_of(tests[name], table) for name, table in tables.items()},
         "train_audio_seconds_per_second": last["audio_seconds"] / last["seconds"],
         "best_epoch": progress.best_epoch,
         **about,
         **provenance(),
         "history": progress.history,
     }
-    predictions = OwnFiles(folder, "predictions")
-    with atomic_file(folder / RESULTS) as results_draft, predictions.rewritten() as drafts:
-        write_json(results, results_draft)
-        for name, table in tables.items():
-            write_table(table, drafts / PREDICTIONS.format(name))
+    with writing_tests(folder, tables, results):
         model.save(folder / MODEL, _model_card(model, results))
 
 
 def earlier_results(folder: Path) -> dict[str, Any] | None:
     """The folder's results, unless they are missing or damaged."""
     try:
-        return read_json(folder / RESULTS)
+        return read_results(folder)
     except InputError:
         return None
 
@@ -100,38 +83,13 @@ def is_finished(folder: Path, epochs: int) -> bool:
 
 
 def announce(folder: Path) -> None:
-    results = read_json(folder / RESULTS)
-    for line in _score_lines(results):
+    results = read_results(folder)
+    for line in score_lines(results):
         print(line)
-    if outcomes := Counter(row["outcome"] for row in results[unusable.KEY]):
+    if outcomes := Counter(row["outcome"] for row in results.get(unusable.KEY, [])):
         counts = ", ".join(f"{count} {outcome}" for outcome, count in outcomes.items())
         logger.info("%s names the unusable rows: %s", RESULTS, counts)
     logger.info("Those are for epoch %d. Everything is in %s", results["best_epoch"], folder)
-
-
-def _predictions(
-    model: IntentModel, manifest: pd.DataFrame, answered: pd.Series, scores: Tensor
-) -> pd.DataFrame:
-    confidence, answer = scores.softmax(1).max(1)
-    answers = pd.Series(np.array(model.labels)[answer.numpy()], answered)
-    confidences = pd.Series(confidence.double().numpy().round(6), answered)
-    return pd.DataFrame(
-        {
-            "ID": manifest["ID"],
-            "label": model.label_space.of_rows(manifest),
-            "prediction": answers.reindex(manifest["ID"], fill_value=NO_ANSWER).to_numpy(),
-            "confidence": confidences.reindex(manifest["ID"]).to_numpy(),
-        }
-    )
-
-
-def _score_lines(results: Mapping[str, Any]) -> list[str]:
-    return [
-        f"{name}: accuracy {test['accuracy']:.1%} "
-        f"(95% interval {test['ci95'][0]:.1%} to {test['ci95'][1]:.1%}, {test['n']} examples)"
-        + NOT_HEARD.get(results["inputs"][name], "")
-        for name, test in results["tests"].items()
-    ]
 
 
 def _model_card(model: IntentModel, results: Mapping[str, Any]) -> str:
@@ -142,6 +100,6 @@ def _model_card(model: IntentModel, results: Mapping[str, Any]) -> str:
         target=settings["target"],
         encoder=settings["encoder"],
         source=Path(str(settings.get("encoder_source", "no source named"))).name,
-        scores="\n".join(f"- {line}" for line in _score_lines(results)),
+        scores="\n".join(f"- {line}" for line in score_lines(results)),
         labels=", ".join(f"`{label}`" for label in model.labels),
     )

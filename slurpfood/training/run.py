@@ -13,6 +13,7 @@ from slurpfood.models.intent import IntentModel
 from slurpfood.runs.disk import check_space
 from slurpfood.runs.fingerprint import fingerprint
 from slurpfood.runs.folder import MODEL, SAVE, claim, logged, run_folder
+from slurpfood.runs.predictions import Scored
 from slurpfood.training import processes, results, space
 from slurpfood.training.brain import ResumableBrain
 from slurpfood.training.checkpoints import Checkpoints
@@ -166,7 +167,8 @@ class Run:
         brain.train_on(train, dev)
         scored = examples or {"dev": dev}  # with score_on=dev there are no test sets
         scores = {
-            name: (test.table["ID"], brain.log_probabilities(test)) for name, test in scored.items()
+            name: Scored(test.table["ID"], brain.log_probabilities(test))
+            for name, test in scored.items()
         }
         if processes.is_main():
             counted, about = self.screening.counted(self.split), self._about(brain)

@@ -1,4 +1,4 @@
-"""What the word scores of a run and its control add up to. Reads their CSV files, not models."""
+"""What the word scores of a run and its control add up to, from the files that `explain` left."""
 
 from collections import Counter
 from collections.abc import Iterable
@@ -8,7 +8,6 @@ from typing import NamedTuple, Self
 
 import pandas as pd
 
-from slurpfood.explain.words import OCCLUDED_NOTE, plain
 from slurpfood.statistics import Estimate, accuracy_interval, difference_interval, mean_interval
 from slurpfood_prep.errors import InputError
 from slurpfood_prep.tables import read_table
@@ -19,6 +18,7 @@ TEXTS = ["test", "ID", "word", "stopword", "label", "prediction", "note"]
 MISTAKEN_FOR = "mistaken for"
 WORDS_IN_A_ROW = 3
 EXAMPLES_OF_A_KIND = 3
+UNSPOKEN = ".,;:!?…\"'“”‘’«»()[]-–— "  # at the edge of a word; inside one, a stop may be "dot"
 
 
 class Tally(NamedTuple):
@@ -52,6 +52,11 @@ class Example(NamedTuple):
 
 def explanation_file(run: Path, method: str) -> Path:
     return run / f"explanation_{method}.csv"
+
+
+def plain(word: str) -> str:
+    """A word in lower case, without the punctuation around it."""
+    return word.strip(UNSPOKEN).lower().replace("’", "'")
 
 
 @dataclass
@@ -133,7 +138,10 @@ def _read_clips(path: Path) -> pd.DataFrame:
         words = words[words["word"] != ""].astype(dict.fromkeys(NUMBERS, float))
     except ValueError as error:
         raise InputError(f"{path}: a time or score is not a number ({error})") from error
-    words["stopword"] = words["stopword"].str.casefold() == "true"
+    if "occluded" not in words:  # an earlier file has this in its notes alone
+        words["occluded"] = words["note"].str.contains("occluded").astype(str)
+    for flag in ("stopword", "occluded"):
+        words[flag] = words[flag].str.casefold() == "true"
     words["seconds"] = words["end"] - words["start"]
     words["stopword_seconds"] = words["seconds"] * words["stopword"]
     words["scored"] = list(zip(words["word"], words["score"], strict=True))
@@ -142,7 +150,7 @@ def _read_clips(path: Path) -> pd.DataFrame:
     return top[["label", "prediction"]].assign(
         right=top["label"] == top["prediction"],
         top_word=top["word"].map(plain),
-        occluded=top["note"].str.contains(OCCLUDED_NOTE),
+        occluded=top["occluded"],
         top_is_stopword=top["stopword"],
         share=by_clip["stopword"].mean(),
         time_share=by_clip["stopword_seconds"].sum() / by_clip["seconds"].sum(),
