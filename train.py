@@ -3,7 +3,7 @@
 
 import sys
 
-from slurpfood.config.experiment import launch
+from slurpfood.config.launch import launch
 from slurpfood.console import plain_errors
 
 if __name__ == "__main__":

@@ -15,7 +15,7 @@ import pandas as pd
 import soundfile
 
 from slurpfood.audio import SAMPLE_RATE, load_audio
-from slurpfood.config.experiment import launch
+from slurpfood.config.launch import launch
 from slurpfood.console import plain_errors
 from slurpfood.explain.command import explain_run
 from slurpfood.explain.settings import Settings

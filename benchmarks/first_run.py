@@ -23,7 +23,7 @@ import transformers
 import typer
 
 from slurpfood.audio import SAMPLE_RATE
-from slurpfood.config.experiment import launch
+from slurpfood.config.launch import launch
 from slurpfood.console import plain_errors
 from slurpfood_prep import published, slurp
 from slurpfood_prep.prepare import SPLITS, prepare_split

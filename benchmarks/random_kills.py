@@ -17,7 +17,7 @@ from tempfile import TemporaryDirectory
 import torch
 import transformers
 
-from slurpfood.config.experiment import launch
+from slurpfood.config.launch import launch
 from slurpfood_prep.files import UNFINISHED
 
 # Each attempt starts with the libraries loaded, so kills land in our code and not in imports.

@@ -9,13 +9,14 @@ from hypothesis import assume, given
 from hypothesis import strategies as st
 
 from slurpfood.audio import load_audio
-from slurpfood.config.experiment import Experiment, launch
+from slurpfood.config.experiment import Experiment
+from slurpfood.config.launch import launch
 from slurpfood.encoders.meaning.transcriber import Transcriber
 from slurpfood.models.intent import IntentModel
 from slurpfood.models.labels import Labels
 from slurpfood.models.pooling import MeanPooling
 from slurpfood.paths import shipped
-from slurpfood.training.examples import examples_of
+from slurpfood.training.examples import Examples
 from slurpfood.training.selection import hold_out
 from slurpfood_prep.errors import InputError
 from slurpfood_prep.manifest import write_manifest
@@ -148,7 +149,7 @@ def test_a_training_row_meets_every_view_and_a_test_row_none(
     sources = hparams["sources"](split, backbone, hparams)
 
     def ways_heard(name):
-        examples = examples_of(split[name][:1], model, sources[name])
+        examples = Examples(split[name][:1], model, sources[name])
         batches = [next(examples.batches([np.array([0])], epoch)) for epoch in range(6)]
         return len({batch.features.numpy().tobytes() for batch in batches})
 

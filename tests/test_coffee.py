@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 import soundfile
 
-from slurpfood.config.experiment import launch
+from slurpfood.config.launch import launch
 from slurpfood_prep import coffee
 from slurpfood_prep.errors import InputError
 

@@ -3,7 +3,8 @@ from typer.main import get_command
 from typer.testing import CliRunner
 
 from slurpfood.cli import app
-from slurpfood.config.experiment import Experiment, launch
+from slurpfood.config.experiment import Experiment
+from slurpfood.config.launch import launch
 from slurpfood.paths import ENCODERS, HPARAMS
 from slurpfood.sweep.plan import Sweep
 from slurpfood.training.run_options import check_grid_options, completed_options
@@ -124,7 +125,7 @@ def test_a_value_of_the_wrong_kind_in_a_file_is_named(line, message, tmp_path):
         ("augment: !new:torch.nn.Identity", "takes a plain value, such as false"),
         ("augment: {rooms: 3}", "takes a plain value"),
         ("mine: !new:torch.nn.Identity\nbalance: !ref <mine>", "takes a plain value"),
-        ("loss: !name:torch.nn.functional.nll_loss", "takes a plain value, such as nll"),
+        ("target: !name:torch.nn.functional.nll_loss", "takes a plain value, such as scenario"),
         ("augment: !ref <loss>", "true or false"),
         ("output_folder:", "output_folder is empty"),
     ],

@@ -14,7 +14,7 @@ from typer.testing import CliRunner
 from slurpfood.audio import SAMPLE_RATE, as_clip, decode
 from slurpfood.audio.speech import SpeechOnly
 from slurpfood.cli import app
-from slurpfood.config.experiment import launch
+from slurpfood.config.launch import launch
 from slurpfood.encoders.base import Backbone
 from slurpfood.encoders.wav2vec2 import Wav2Vec2Backbone
 from slurpfood.explain import alignment, attribution, integration

@@ -12,7 +12,7 @@ from typer.testing import CliRunner
 
 from slurpfood.audio import SAMPLE_RATE
 from slurpfood.cli import app
-from slurpfood.config.experiment import launch
+from slurpfood.config.launch import launch
 from slurpfood.encoders.fused import FusedBackbone
 from slurpfood.enrolment import recordings as enrolment
 from slurpfood.inference import Recogniser

@@ -16,7 +16,8 @@ import torch
 import transformers
 
 from slurpfood.audio import SAMPLE_RATE, load_audio
-from slurpfood.config.experiment import Experiment, launch
+from slurpfood.config.experiment import Experiment
+from slurpfood.config.launch import launch
 from slurpfood.encoders.phones import allosaurus as phones_allosaurus
 from slurpfood.encoders.phones.backbone import NOTHING_HEARD, PhoneBackbone
 from slurpfood.models.folder import load_model, save_model

@@ -17,7 +17,7 @@ import torch
 from safetensors.torch import load_file
 
 from slurpfood.audio import load_audio
-from slurpfood.config.experiment import launch
+from slurpfood.config.launch import launch
 from slurpfood.models.intent import IntentModel
 from slurpfood.paths import ENCODERS, HPARAMS, RECIPES, ROOT, shipped
 from slurpfood.runs.folder import claim

@@ -16,7 +16,7 @@ import pytest
 import torch
 from safetensors.torch import load_file
 
-from slurpfood.config.experiment import launch
+from slurpfood.config.launch import launch
 from slurpfood.console import plain_errors
 from slurpfood.encoders.packed import backbone as transformer
 from slurpfood.encoders.packed import compiling, cuda_graphs

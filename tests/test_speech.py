@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from slurpfood.audio import SAMPLE_RATE, as_clip, load_audio
 from slurpfood.audio.speech import WINDOW_SAMPLES, SpeechOnly, speech_mask
-from slurpfood.config.experiment import launch
+from slurpfood.config.launch import launch
 from slurpfood.explain.run import Explainer, Recording
 from slurpfood.inference import Recogniser
 from slurpfood.models.intent import IntentModel

@@ -12,7 +12,7 @@ from typer.testing import CliRunner
 
 from slurpfood.audio import SAMPLE_RATE, decode
 from slurpfood.cli import app
-from slurpfood.config.experiment import launch
+from slurpfood.config.launch import launch
 from slurpfood.paths import shipped
 from slurpfood.report.audio_clips import AudioClips
 from slurpfood_prep.manifest import read_manifest

@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 import soundfile
 
-from slurpfood.config.experiment import launch
+from slurpfood.config.launch import launch
 from slurpfood.training.brain import ResumableBrain
 from slurpfood_prep.errors import InputError
 from slurpfood_prep.fsc import read_fsc

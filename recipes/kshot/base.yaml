@@ -8,6 +8,8 @@ experiment: kshot  # becomes the name of the experiment's file
 output_folder: !ref results/<experiment>/<encoder>_<intents>/<seed>
 cache_folder: !applyref:slurpfood.paths.user_cache []
 fetch_only: false  # stop once the data and the model are on the disk
+script: null  # your own copy of train.py; any key that it reads from hparams is a setting
+code_folder: null  # where your modules are, if not beside your YAML or in the current folder
 
 # Data
 data_folder: !PLACEHOLDER  # <speaker>/<intent>/<recording>, or a manifest with those labels

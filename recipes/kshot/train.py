@@ -9,7 +9,7 @@ The experiment is that of "On Spoken Language Understanding Systems for Low Reso
 import sys
 from typing import Any
 
-from slurpfood.config import checks
+from slurpfood.config.checks import counts, names
 from slurpfood.config.experiment import Experiment
 from slurpfood.console import plain_errors
 from slurpfood.kshot.corpus import check_subsets, read_corpus
@@ -22,18 +22,9 @@ from slurpfood.runs.folder import claim, logged, run_folder
 from slurpfood.runs.identity import Fingerprint
 from slurpfood.training import processes
 from slurpfood.training.run_options import check_grid_options
-from slurpfood_prep.errors import InputError
 
 # A draw's score does not depend on the rest of the grid, so a grid may grow.
 GRID_SETTINGS = {"speakers", "shots", "repeats"}
-
-
-def check(hparams: dict[str, Any]) -> None:
-    """Refuse wrong values before any work is done. A sweep calls this too."""
-    checks.one_of(hparams, corpus=["own", *LISTERS])
-    checks.whole_numbers(hparams, seed=0, repeats=1)
-    counts(hparams, "speakers")
-    counts(hparams, "shots")
 
 
 def plan(hparams: dict[str, Any], debug: bool = False) -> Grid:
@@ -52,22 +43,6 @@ def plan(hparams: dict[str, Any], debug: bool = False) -> Grid:
     return Grid(subsets, speakers, shots, repeats, hparams["seed"], unusable)
 
 
-def listed(value: Any) -> list[Any]:
-    """A list as people type one: `[1, 3]`, `1,3` or `3`."""
-    return value if isinstance(value, list) else [part.strip() for part in str(value).split(",")]
-
-
-def names(value: Any) -> list[str] | None:
-    return None if value is None else [str(name) for name in listed(value)]
-
-
-def counts(hparams: dict[str, Any], key: str) -> list[int]:
-    values = names(hparams[key])
-    if not values or not all(value.isdecimal() and int(value) > 0 for value in values):
-        raise InputError(f"{key} is {hparams[key]!r}, but must be counts, such as [1,3,7]")
-    return [int(value) for value in values]
-
-
 def fingerprint(experiment: Experiment, subsets: Subsets, front_end: str) -> Fingerprint:
     """All that decides a draw's score."""
     return Fingerprint(
@@ -79,8 +54,8 @@ def fingerprint(experiment: Experiment, subsets: Subsets, front_end: str) -> Fin
 
 
 def main() -> None:
-    experiment = Experiment.from_arguments(sys.argv[1:])
-    check(experiment.settings)
+    experiment = Experiment.from_arguments(sys.argv[1:], script=__file__)
+    experiment.check()
     grid = plan(experiment.settings, experiment.run_options.get("debug", False))
     with processes.started(experiment.run_options) as run_opts:
         hparams = experiment.load()

@@ -9,6 +9,8 @@ output_folder: !ref results/<experiment>/<encoder>_<loss>_<pooling>/<seed>
 cache_folder: !applyref:slurpfood.paths.user_cache []
 cache_limit_gb: null  # the cache keeps the last limit that it was given; at first, 50
 fetch_only: false  # stop once the data and the model are on the disk
+script: null  # your own copy of train.py; any key that it reads from hparams is a setting
+code_folder: null  # where your modules are, if not beside your YAML or in the current folder
 
 # Data
 data_folder: data/slurp  # fetched if it is not there
@@ -37,11 +39,11 @@ encoder: wavlm
 layer: last
 frozen_layers: 0  # a count, half or all
 output_norm: true
-pooling: mean  # or segmented
+pooling: mean  # or segmented, attentive, or any module of (frames, lengths)
 segment_frames: 120
 
 # Training
-loss: nll  # or topk
+loss: nll  # or topk, or any callable of (log_probabilities, targets)
 top_k: 2
 balance: false  # weigh all labels alike, and all intents within a label
 name_prior: 0  # how much the heads start from the labels' own names; needs encoder: meaning
@@ -53,6 +55,12 @@ lr: 5.0e-5
 lr_schedule: constant  # or triangle
 fast: false
 cuda_graphs: true  # on a GPU, compile and replay the layers, if a first step agrees with the plain one
+
+# SpeechBrain's own objects, as in its recipes
+lr_annealing: null  # a scheduler, in place of lr_schedule
+wav_augment: null  # an Augmenter of samples
+fea_augment: null  # an Augmenter of the front end's frames
+train_logger: null  # such as a TensorboardLogger
 
 opt_class: !name:torch.optim.Adam
     lr: !ref <lr>

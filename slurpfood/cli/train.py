@@ -13,6 +13,6 @@ def train(
     experiment: Annotated[str, typer.Argument(help="A name such as oov, or a YAML file.")],
 ) -> None:
     """Prepare, train and score an experiment. Add --key=value to change a setting."""
-    from slurpfood.config.experiment import launch
+    from slurpfood.config.launch import launch
 
     launch([experiment, *context.args])

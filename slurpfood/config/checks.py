@@ -30,5 +30,19 @@ def not_negative(settings: Mapping[str, Any], *keys: str) -> None:
             raise _wrong(settings, key, "a number, 0 or more")
 
 
+def counts(settings: Mapping[str, Any], key: str) -> list[int]:
+    values = names(settings[key])
+    if not values or not all(value.isdecimal() and int(value) > 0 for value in values):
+        raise _wrong(settings, key, "counts, such as [1,3,7]")
+    return [int(value) for value in values]
+
+
+def names(value: Any) -> list[str] | None:
+    """A list as people type one: `[1, 3]`, `1,3` or `3`."""
+    if isinstance(value, list):
+        return list(map(str, value))
+    return None if value is None else [part.strip() for part in str(value).split(",")]
+
+
 def _wrong(settings: Mapping[str, Any], key: str, wanted: str) -> InputError:
     return InputError(f"{key} is {settings[key]!r}, but must be {wanted}")

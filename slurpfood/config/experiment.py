@@ -1,10 +1,10 @@
 """An experiment: its recipe's base YAML, its encoder's, its own and the command line, in one."""
 
-import runpy
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
 
@@ -13,6 +13,8 @@ from ruamel.yaml import YAML
 
 from slurpfood.config.conditions import Condition, conditions_in
 from slurpfood.config.merging import merge
+from slurpfood.config.recipes import CHECKS
+from slurpfood.config.scripts import keys_read_by
 from slurpfood.config.yaml_layers import (
     Layer,
     as_text,
@@ -39,7 +41,10 @@ class Experiment:
     run_options : dict
         The SpeechBrain run options that were given, such as `device`.
     code_folders : tuple of Path
-        Where the user's own modules may be: beside their YAML files.
+        Where the user's own modules may be: beside their YAML files and script, in
+        `code_folder`, or in the current folder.
+    script : Path
+        The train.py that runs it.
 
     Examples
     --------
@@ -52,10 +57,14 @@ class Experiment:
     text: str
     run_options: dict[str, Any]
     code_folders: tuple[Path, ...]
+    script: Path
 
     @classmethod
-    def from_arguments(cls, arguments: Sequence[str]) -> Self:
-        """Read `[name or path, "--key=value", ...]`. Later layers win."""
+    def from_arguments(cls, arguments: Sequence[str], script: str | None = None) -> Self:
+        """Read `[name or path, "--key=value", ...]`. Later layers win.
+
+        `script` is the train.py that is running. Any key that it takes from `hparams` is a setting.
+        """
         if not arguments or arguments[0].startswith("-"):
             raise InputError(USAGE)
         path = find_yaml(arguments[0], HPARAMS, "experiment")
@@ -79,9 +88,19 @@ class Experiment:
             if layer.get("recipe", own["recipe"]) != own["recipe"]:
                 raise InputError(f"{path} chooses the recipe, which {origin} cannot change")
 
-        run_options = merge(merged, layers, {"encoder": encoder.stem, "recipe": own["recipe"]})
-        folders = (path.parent.resolve(), encoder.parent.resolve())
-        experiment = cls(merged["experiment"], own["recipe"], as_text(merged), run_options, folders)
+        fixed, given = {"encoder": encoder.stem, "recipe": own["recipe"]}, {**own, **typed}
+        shipped_script = RECIPES / own["recipe"] / "train.py"
+        runner = _find_beside(script or given.get("script") or shipped_script, path, "script")
+        if runner != shipped_script:
+            fixed["script"] = str(runner)
+        folders = [path.parent.resolve(), encoder.parent.resolve(), runner.parent, Path.cwd()]
+        if given.get("code_folder"):
+            folders.insert(0, _find_beside(given["code_folder"], path, "code_folder"))
+            fixed["code_folder"] = str(folders[0])
+        own_keys = keys_read_by(runner) if "script" in fixed else set()
+        run_options = merge(merged, layers, fixed, own_keys)
+        name, text = merged["experiment"], as_text(merged)
+        experiment = cls(name, own["recipe"], text, run_options, tuple(folders), runner)
         for origin, layer in layers.items():
             for condition in conditions_in(layer, origin):
                 if condition.key in merged and merged[condition.key] != condition.value:
@@ -105,6 +124,10 @@ class Experiment:
             for key, node in objects.items()
         }
 
+    def check(self) -> None:
+        """Refuse a value that the recipe does not take."""
+        CHECKS[self.recipe](self.settings)
+
     def save(self, folder: Path) -> None:
         """Leave the merged settings beside a run's results."""
         with OwnFiles(folder, "hyperparams").rewritten() as draft:
@@ -112,15 +135,13 @@ class Experiment:
 
     def load(self) -> dict[str, Any]:
         """Build every object, fetching pretrained models if need be."""
-        from slurpfood.encoders.base import Backbone  # imports torch
-
-        sys.path.extend(str(folder) for folder in self.code_folders if str(folder) not in sys.path)
         settings = self.settings
         try:
-            hparams = settings | hyperpyyaml.load_hyperpyyaml(self.text)
+            with importable(self.code_folders):
+                hparams = settings | hyperpyyaml.load_hyperpyyaml(self.text)
         except (ImportError, TypeError) as error:
             raise InputError(f"{self.name}: its YAML cannot be built: {error}") from error
-        if not isinstance(hparams["backbone"], Backbone):
+        if not hasattr(hparams["backbone"], "front_end_batch"):
             raise InputError(f"{settings['encoder']}: its backbone is not a subclass of Backbone")
         return hparams
 
@@ -136,32 +157,22 @@ class Experiment:
             if value not in {file.stem for file in files}:
                 raise condition.never_holds(f"no {value}.yaml is shipped, or is beside that file")
         elif not isinstance(value, bool):
-            check = recipe_check(self.recipe)
-            check(self.settings)
+            self.check()
             try:
-                check(self.settings | {key: value})
+                CHECKS[self.recipe](self.settings | {key: value})
             except InputError as error:
                 raise condition.never_holds(error) from error
 
 
-def launch(arguments: Sequence[str]) -> None:
-    """Hand an experiment to the train.py of the recipe that it names."""
-    if asked := {"--help", "-h"}.intersection(arguments):
-        named = [argument for argument in arguments if argument not in asked]
-        print(USAGE, Experiment.from_arguments(named).text if named else "", sep="\n\n", end="")
-        return
-    script = str(RECIPES / Experiment.from_arguments(arguments).recipe / "train.py")
-    callers_arguments, sys.argv = sys.argv, [script, *arguments]
+@contextmanager
+def importable(folders: Iterable[Path]) -> Iterator[None]:
+    """Let the user's modules in these folders be imported, after any that are installed."""
+    added = [str(folder) for folder in dict.fromkeys(folders) if str(folder) not in sys.path]
+    sys.path.extend(added)
     try:
-        runpy.run_path(script, run_name="__main__")
+        yield
     finally:
-        sys.argv = callers_arguments
-
-
-@cache
-def recipe_check(recipe: str) -> Callable[[dict[str, Any]], None]:
-    """The function with which a recipe refuses wrong values. Finding it imports torch."""
-    return runpy.run_path(str(RECIPES / recipe / "train.py")).get("check", lambda settings: None)
+        sys.path[:] = [place for place in sys.path if place not in added]
 
 
 def find_yaml(name: str, shipped: Path, kind: str, beside: Path = Path()) -> Path:
@@ -171,6 +182,13 @@ def find_yaml(name: str, shipped: Path, kind: str, beside: Path = Path()) -> Pat
             return candidate
     names = ", ".join(sorted(path.stem for path in shipped.glob("*.yaml")))
     raise InputError(f"There is no {kind} {name!r}. Give a YAML file or one of: {names}.")
+
+
+def _find_beside(name: object, experiment: Path, key: str) -> Path:
+    for place in (experiment.parent / Path(str(name)).expanduser(), Path(str(name))):
+        if place.exists():
+            return place.resolve()
+    raise InputError(f"{key} is {name}, which is neither here nor beside {experiment}")
 
 
 def _bases() -> dict[str, Path]:

@@ -9,6 +9,7 @@ from typing import Any
 from ruamel.yaml import CommentedMap
 
 from slurpfood.config.conditions import Condition, conditions_in, with_conditions_applied
+from slurpfood.config.recipes import METHODS
 from slurpfood.config.yaml_layers import (
     NAMING_KEY,
     Layer,
@@ -17,6 +18,7 @@ from slurpfood.config.yaml_layers import (
     is_plain,
     read_layer,
     resolved,
+    with_objects_named,
 )
 from slurpfood.paths import RECIPES
 from slurpfood_prep.errors import InputError
@@ -31,10 +33,13 @@ BY_HARDWARE = ("device", "precision", "distributed_backend")
 NEEDED_NAMES = ("experiment", "output_folder", "cache_folder", "data_folder")
 
 
-def merge(base: CommentedMap, layers: Mapping[str, Layer], fixed: Layer) -> dict[str, Any]:
+def merge(
+    base: CommentedMap, layers: Mapping[str, Layer], fixed: Layer, own_keys: Collection[str]
+) -> dict[str, Any]:
     """Change `base` by each of `layers` in turn, and return the run options among them.
 
-    `fixed` holds the recipe and the encoder, which chose the layers and so cannot be changed.
+    `fixed` holds the recipe, the encoder and the script, which were chosen first and so cannot be
+    changed. `own_keys` are those that the user's script reads.
     """
     defaults = dict(base)
     written = {"base": defaults, **layers}
@@ -42,7 +47,7 @@ def merge(base: CommentedMap, layers: Mapping[str, Layer], fixed: Layer) -> dict
     final = {key: value for layer in flat.values() for key, value in layer.items()}
     conditions = [one for origin, layer in layers.items() for one in conditions_in(layer, origin)]
     switches = {condition.key for condition in conditions} & final.keys()
-    read = _with_references({*defaults, *fixed, "backbone", *switches}, final)
+    read = _with_references({*defaults, *fixed, "backbone", *switches, *own_keys}, final)
 
     run_options = {}
     for origin, layer in flat.items():
@@ -59,6 +64,7 @@ def merge(base: CommentedMap, layers: Mapping[str, Layer], fixed: Layer) -> dict
     for key in list(filter(is_condition, base)):
         del base[key]
 
+    base.update(with_objects_named(base))
     _check_values(base, defaults)
     for condition in conditions:
         _check_condition(condition, {**base}, fixed, layers[condition.origin])
@@ -141,7 +147,7 @@ def _check_values(merged: Layer, defaults: Layer) -> None:
         key
         for key, default in defaults.items()
         if is_plain(default) and not (isinstance(default, list) or NAMING_KEY.fullmatch(key))
-        if not is_plain(merged[key])
+        if not (is_plain(merged[key]) or key in METHODS)
     ]
     values = resolved(merged) if computed else {}
     for key in computed:
@@ -153,7 +159,7 @@ def _check_values(merged: Layer, defaults: Layer) -> None:
 
 def _check_condition(condition: Condition, merged: Layer, fixed: Layer, layer: Layer) -> None:
     key, value = condition.key, condition.value
-    for choice in fixed.keys() & condition.block.keys():
+    for choice in {*fixed, "script", "code_folder"} & condition.block.keys():
         raise InputError(f"In {condition.origin}, {choice} cannot be set inside a `when` block")
     if key in merged:
         try:

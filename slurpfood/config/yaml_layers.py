@@ -10,12 +10,14 @@ from typing import Any
 
 import hyperpyyaml
 from ruamel.yaml import YAML, CommentedMap, YAMLError
+from ruamel.yaml.comments import TaggedScalar
 from ruamel.yaml.scalarstring import SingleQuotedScalarString
 
 from slurpfood_prep.errors import InputError
 
 # The values of these keys are names, so `007` and `a #b` stay as typed.
-NAMING_KEY = re.compile(r"encoder|manifests|.*_(folder|source|file)")
+NAMING_KEY = re.compile(r"encoder|manifests|script|.*_(folder|source|file)")
+OBJECT_TAGS = ("!new:", "!name:", "!apply:")
 CONDITION = re.compile(r"when (\w+)=(.+)")
 
 Layer = Mapping[str, Any]
@@ -55,7 +57,26 @@ def command_line_layer(arguments: Sequence[str]) -> dict[str, Any]:
 def resolved(settings: Layer) -> dict[str, Any]:
     """The plain values with references filled in, before every placeholder has been given."""
     known = {key: "" if _tag(value) == "!PLACEHOLDER" else value for key, value in settings.items()}
-    return plain_values(as_text(known))
+    return plain_values(as_text(known | with_objects_named(known)))
+
+
+def with_objects_named(settings: Layer) -> dict[str, Any]:
+    """The names that are made from an object's key, as in `results/<loss>`, with its class there.
+
+    >>> settings = _yaml().load("loss: !name:mine.focal\\noutput_folder: !ref runs/<loss>")
+    >>> print(as_text(with_objects_named(settings)), end="")
+    output_folder: !ref runs/focal
+    """
+
+    def named(reference: re.Match[str]) -> str:
+        tag = _tag(settings.get(reference[1])) or ""
+        return re.split("[.:]", tag)[-1] if tag.startswith(OBJECT_TAGS) else reference[0]
+
+    return {
+        key: TaggedScalar(re.sub(r"<(\w+)>", named, value.value), tag="!ref")
+        for key, value in settings.items()
+        if NAMING_KEY.fullmatch(str(key)) and _tag(value) == "!ref"
+    }
 
 
 def plain_values(text: str) -> dict[str, Any]:
@@ -74,6 +95,10 @@ def is_plain(value: Any) -> bool:
     if isinstance(value, list):
         return all(map(is_plain, value))
     return value is None or isinstance(value, str | int | float)
+
+
+def is_tagged(value: Any) -> bool:
+    return bool(_tag(value))
 
 
 def is_condition(key: Any) -> bool:

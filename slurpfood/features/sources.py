@@ -26,10 +26,14 @@ class FrontEnd(Protocol):
 
 
 class Source(NamedTuple):
-    """`kind` is audio, transcripts or hypotheses. A row meets the `front_ends` in turn."""
+    """`kind` is audio, transcripts or hypotheses. A row meets the `front_ends` in turn.
+
+    Of audio, `transforms` holds what is done to the samples before each front end.
+    """
 
     kind: str
     front_ends: Sequence[FrontEnd]
+    transforms: Sequence[View | None] = ()
 
     def keys(self, table: pd.DataFrame) -> np.ndarray:
         """`[rows, 1]`, or `[rows, 2]` for pairs."""
@@ -52,5 +56,10 @@ def audio_sources(
         views = [SpeechOnly(view) for view in views]
     cache = hparams["cache_folder"], hparams["cache_limit_gb"]
     front_ends = [cached(backbone, *cache, view) for view in views]
-    heard_by = {"train": front_ends, "dev": front_ends[:2]}
-    return {name: Source("audio", heard_by.get(name, front_ends[:1])) for name in split}
+    turns = {name: {"train": len(views), "dev": 2}.get(name, 1) for name in split}
+    return {name: Source("audio", front_ends[:n], views[:n]) for name, n in turns.items()}
+
+
+def needs_audio(hparams: Mapping[str, Any]) -> bool:
+    """False if a table of a recogniser's output stands in for the recordings."""
+    return not hparams.get("hypotheses_file")

@@ -43,7 +43,7 @@ def meaning_sources(
     else:
         table = LookingUp(readers, Path(hypotheses_file).expanduser(), split)
         sources = dict.fromkeys(split, Source("hypotheses", [table]))
-    if from_transcripts and not hparams["augment"]:
+    if from_transcripts and not (hparams["augment"] or hparams["wav_augment"]):
         written = Source("transcripts", [Reading(readers)])
         sources |= {name: written for name in ("train", "dev") if _is_transcribed(split[name])}
     return sources

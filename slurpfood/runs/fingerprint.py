@@ -37,6 +37,9 @@ FREE_SETTINGS = {
     "cache_limit_gb",
     "fetch_only",
     "cuda_graphs",
+    "train_logger",
+    "script",
+    "code_folder",
 }
 DECIDING_RUN_OPTIONS = {
     "precision",
@@ -58,8 +61,8 @@ def fingerprint(
     front_ends = [own.identity for name in split for own in sources[name].front_ends]
     heard = {name for name in split if sources[name].kind == "audio"}
     settings = deciding_settings(experiment)
-    if settings["lr_schedule"] == "constant":
-        del settings["number_of_epochs"]  # more epochs go on from where fewer ended
+    if takes_more_epochs(experiment):
+        del settings["number_of_epochs"]
     return Fingerprint(
         settings,
         code=deciding_code(experiment, *parts),
@@ -67,6 +70,12 @@ def fingerprint(
         subsets={name: table_digest(table, name in heard) for name, table in split.items()},
         processes=process_count(),
     )
+
+
+def takes_more_epochs(experiment: Experiment) -> bool:
+    """Whether a longer run begins as a shorter one does, and so can go on from it."""
+    is_planned = "<number_of_epochs>" in " ".join(experiment.definitions.values())
+    return experiment.settings["lr_schedule"] == "constant" and not is_planned
 
 
 def deciding_settings(experiment: Experiment, also_free: Collection[str] = ()) -> dict[str, Any]:

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from slurpfood.config.experiment import Experiment, find_yaml
-from slurpfood.config.yaml_layers import command_line_layer, read_layer
+from slurpfood.config.yaml_layers import as_text, command_line_layer, is_tagged, read_layer
 from slurpfood.paths import HPARAMS
 from slurpfood.sweep.run import PlannedRun
 from slurpfood_prep.errors import InputError, refuse
@@ -98,19 +98,27 @@ def _axis(axis: str, file: Settings, typed: Settings, path: Path) -> dict[str, S
 
 
 def _settings(mapping: Any, origin: str) -> Settings:
+    """Plain values as JSON would hold them, and objects as they were written."""
     try:
-        return json.loads(json.dumps({**(mapping or {})}))
+        return {
+            str(key): value if is_tagged(value) else json.loads(json.dumps(value))
+            for key, value in {**(mapping or {})}.items()
+        }
     except TypeError:
-        raise InputError(f"{origin} must be plain values, as in {{key: value}}") from None
+        raise InputError(
+            f"{origin} must be plain values or objects, as in {{key: value}}"
+        ) from None
 
 
 def _plan(names: list[str], settings: Settings, folder: Path, path: Path) -> PlannedRun:
     experiment_name, encoder, method, seed = names
     if "output_folder" in settings:
         raise InputError(f"{path}: put output_folder at the top; the sweep gives each run its own")
-    for key in {"experiment", "encoder"} & {*settings}:
+    for key in {"experiment", "encoder", "script"} & {*settings}:
         if (beside := path.parent / str(settings[key])).is_file():
             settings[key] = str(beside)
+    if any(map(is_tagged, settings.values())):
+        settings.setdefault("code_folder", str(path.parent.resolve()))
     arguments = [str(settings.pop("experiment")), *starmap(_argument, settings.items())]
     try:
         if not (encoder and seed):
@@ -129,6 +137,8 @@ def _argument(key: str, value: Any) -> str:
     >>> _argument("loss", "topk"), _argument("test_speakers", ["007"]), _argument("lists", "a: b")
     ('--loss=topk', '--test_speakers=["007"]', '--lists="a: b"')
     """
+    if is_tagged(value):
+        return f"--{key}=" + as_text(value).removesuffix("...\n").strip()
     with suppress(InputError):
         if isinstance(value, str) and command_line_layer([f"--{key}={value}"]) == {key: value}:
             return f"--{key}={value}"

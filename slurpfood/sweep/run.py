@@ -1,18 +1,17 @@
 """One run of a sweep: its command, and how far it has come."""
 
 import hashlib
-import runpy
 import shlex
 import time
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from slurpfood.config.experiment import Experiment, launch, recipe_check
+from slurpfood.config.experiment import Experiment
+from slurpfood.config.launch import launch
 from slurpfood.config.yaml_layers import NAMING_KEY
 from slurpfood.console import plain_errors
 from slurpfood.features.code_digest import SCRIPT, Module, code_digest, modules_in_yaml
-from slurpfood.paths import RECIPES
 from slurpfood.runs.folder import MODEL, RESULTS, SAVE
 from slurpfood.runs.sweep_record import SweepRecord
 from slurpfood.sweep.inputs import inputs_stamp
@@ -34,7 +33,6 @@ class PlannedRun:
         self.arguments = [*arguments, f"--output_folder={self.folder.absolute()}"]
         self._planned = time.time_ns()
         self.experiment = Experiment.from_arguments(self.arguments)
-        self._script = RECIPES / self.experiment.recipe / "train.py"
         self._settings = self.experiment.settings
         self.downloads = frozenset(  # equal for runs that fetch the same
             f"{key}={value}"
@@ -77,15 +75,12 @@ class PlannedRun:
     def note(self, **changes: Any) -> None:
         replace(self.record, **changes).write(self.folder)
 
-    def recipe_script(self) -> dict[str, Any]:
-        return runpy.run_path(str(self._script))
-
     def check(self) -> None:
-        """Have the recipe's `check` judge the settings' values. That imports torch."""
+        """Refuse wrong values and run options. That imports torch."""
         from slurpfood.training.run_options import check_options
 
         try:
-            recipe_check(self.experiment.recipe)(self._settings)
+            self.experiment.check()
             check_options(self.experiment.run_options)
         except InputError as error:
             raise InputError(f"Nothing was started. In {self.name}, {error}") from error
@@ -107,7 +102,7 @@ class PlannedRun:
     def _digest(self) -> str:
         experiment = self.experiment
         named = modules_in_yaml(experiment.text, experiment.code_folders)
-        code = code_digest([Module(SCRIPT, self._script), *named], experiment.code_folders)
+        code = code_digest([Module(SCRIPT, experiment.script), *named], experiment.code_folders)
         everything = experiment.text + str(sorted(experiment.run_options.items())) + code
         return hashlib.sha256(everything.encode()).hexdigest()
 

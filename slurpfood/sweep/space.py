@@ -57,16 +57,17 @@ def _measured(group: list[PlannedRun]) -> dict[str, Any] | None:
 
 def _measure(group: list[PlannedRun], path: Path, first: PlannedRun) -> None:
     from slurpfood.training import space  # imports torch
+    from slurpfood.training.data import prepare_data
 
     with plain_errors():
-        hparams, dataio_prep = first.experiment.load(), first.recipe_script()["dataio_prep"]
+        hparams = first.experiment.load()
         backbone = hparams["backbone"]
         front_ends: dict[str, Any] = {}  # by identity, so that runs' shared entries count once
         wanted = defaultdict(set)
         with suppress(InputError):  # the weights' sizes still hold
             for run in {_data_of(run): run for run in group}.values():
                 own = hparams | run.experiment.settings
-                split, _ = dataio_prep(own)
+                split = prepare_data(own).split
                 sources = own["sources"](split, backbone, own)
                 for front_end, keys in space.keys_by_front_end(split, sources).items():
                     wanted[front_ends.setdefault(front_end.identity, front_end)].update(keys)

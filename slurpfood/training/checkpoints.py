@@ -56,7 +56,8 @@ class Checkpoints:
             older.unlink()
         last, best = state["weights"], state["best_weights"]
         if not can_go_on:
-            state["optimizer"]["state"] = {}
+            for optimizer in state["optimizers"].values():
+                optimizer["state"] = {}
         elif not all(torch.equal(last[name], best[name]) for name in last):
             return
         with suppress(InputError):  # on a full disk, the larger one stays

@@ -1,8 +1,9 @@
 """A manifest's rows as batches of features, loaded ahead of the step that needs them."""
 
 from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
+from functools import cached_property
 from itertools import repeat
 from typing import NamedTuple
 
@@ -11,6 +12,7 @@ import pandas as pd
 import torch
 from torch import Tensor
 
+from slurpfood.audio import load_audio
 from slurpfood.encoders.precision import exact_inference
 from slurpfood.features.sources import FrontEnd, Source
 from slurpfood.models.intent import IntentModel
@@ -21,25 +23,56 @@ BATCHES_AHEAD = 4
 class Batch(NamedTuple):
     """`features` and `lengths` as `IntentModel` takes them, and each row's right answer."""
 
+    examples: "Examples"
     rows: np.ndarray
     features: Tensor
     lengths: np.ndarray | None
     targets: Tensor
 
+    @property
+    def table(self) -> pd.DataFrame:
+        """Its rows of the manifest."""
+        return self.examples.table.iloc[self.rows]
+
+    @property
+    def loss_columns(self) -> dict[str, Tensor]:
+        """The columns that the loss names."""
+        return {name: self._of(column) for name, column in self.examples.loss_columns.items()}
+
+    @property
+    def balancing_weights(self) -> Tensor:
+        return self._of(self.examples.balancing_weights)
+
+    def _of(self, column: Tensor) -> Tensor:
+        return column[self.rows].to(self.targets.device, non_blocking=True)
+
 
 class Examples:
-    """Rows whose features are read from the cache batch by batch, so that memory stays flat."""
+    """Rows whose features are read from the cache batch by batch, so that memory stays flat.
+
+    Attributes
+    ----------
+    augment : callable, optional
+        What a training batch goes through before it is learnt from.
+    loss_columns : dict
+        The columns that the loss takes, each as a tensor.
+    """
 
     scoring_batch_size = 16
 
     def __init__(self, table: pd.DataFrame, model: IntentModel, source: Source) -> None:
-        self.table = table
-        self.front_ends = source.front_ends
+        self.table, self.source, self.label_space = table, source, model.label_space
         self.device = model.heads.centre.device
         self.recordings = source.keys(table)
         self.seconds = table["duration"].to_numpy()
         answers = pd.Index(model.labels).get_indexer(model.label_space.of_rows(table))
         self.targets = torch.from_numpy(answers.astype(np.int64))
+        self.augment: Callable[[Batch], Batch] | None = None
+        self.loss_columns: dict[str, Tensor] = {}
+
+    @cached_property
+    def balancing_weights(self) -> Tensor:
+        return torch.tensor(self.label_space.balanced_weights(self.table))
 
     def __len__(self) -> int:
         return len(self.targets)
@@ -59,11 +92,14 @@ class Examples:
 
     def _turns(self, rows: np.ndarray, epoch: int) -> np.ndarray:
         """Which front end each row meets: with augmentation, another one in each epoch."""
-        return (rows + epoch) % len(self.front_ends)
+        return (rows + epoch) % len(self.source.front_ends)
+
+    def _read(self, turn: int, keys: list[str]) -> list[Tensor]:
+        return self.source.front_ends[turn](keys)
 
     def _load(self, rows: np.ndarray, epoch: int) -> Batch:
         turns = zip(self._turns(rows, epoch), self.recordings[rows].tolist(), strict=True)
-        sequences = [found for turn, keys in turns for found in self.front_ends[turn](keys)]
+        sequences = [found for turn, keys in turns for found in self._read(turn, keys)]
         lengths = np.array([len(sequence) for sequence in sequences])
         shape = (len(sequences), lengths.max(), *sequences[0].shape[1:])
         features = torch.empty(
@@ -72,13 +108,21 @@ class Examples:
         # Through NumPy, since torch would start a second set of threads beside the step's.
         for padded, sequence in zip(features.numpy(), sequences, strict=True):
             padded[: len(sequence)], padded[len(sequence) :] = sequence.numpy(), 0
-        return Batch(rows, features, lengths.reshape(len(rows), -1), self.targets[rows])
+        return Batch(self, rows, features, lengths.reshape(len(rows), -1), self.targets[rows])
 
     def _on_device(self, batch: Batch) -> Batch:
         return batch._replace(
             features=batch.features.to(self.device, non_blocking=True),
             targets=batch.targets.to(self.device, non_blocking=True),
         )
+
+
+class WaveformExamples(Examples):
+    """Rows as samples, which `wav_augment` changes anew for each step, so no cache can serve."""
+
+    def _read(self, turn: int, keys: list[str]) -> list[Tensor]:
+        transform = self.source.transforms[turn] or np.asarray
+        return [torch.tensor(transform(load_audio(key)), dtype=torch.float32) for key in keys]
 
 
 class PooledExamples(Examples):
@@ -88,7 +132,7 @@ class PooledExamples(Examples):
 
     def __init__(self, table: pd.DataFrame, model: IntentModel, source: Source) -> None:
         super().__init__(table, model, source)
-        self.vectors = torch.stack([self._pooled(model, own) for own in self.front_ends])
+        self.vectors = torch.stack([self._pooled(model, own) for own in source.front_ends])
 
     def batches(self, plan: Sequence[np.ndarray], epoch: int = 0) -> Iterator[Batch]:
         # Gathered all at once, as a step on vectors takes hardly longer than picking its rows.
@@ -96,7 +140,7 @@ class PooledExamples(Examples):
             order, sizes = np.concatenate(plan), [len(rows) for rows in plan]
             vectors = self.vectors[self._turns(order, epoch), order].split(sizes)
             targets = self.targets[order].to(self.device).split(sizes)
-            yield from map(Batch, plan, vectors, repeat(None), targets)
+            yield from map(Batch, repeat(self), plan, vectors, repeat(None), targets)
 
     def _pooled(self, model: IntentModel, front_end: FrontEnd) -> Tensor:
         which, keys = pd.factorize(self.recordings.ravel())
@@ -110,5 +154,13 @@ class PooledExamples(Examples):
         return vectors[which].unflatten(0, self.recordings.shape).mean(1)
 
 
-def examples_of(table: pd.DataFrame, model: IntentModel, source: Source) -> Examples:
-    return (PooledExamples if model.backbone.is_frozen else Examples)(table, model, source)
+def as_tensor(column: pd.Series) -> Tensor:
+    """Numbers as they are, and any other values numbered from 0 in sorted order.
+
+    >>> as_tensor(pd.Series(["b", "a", "b"])), as_tensor(pd.Series(["0.5", "2"]))
+    (tensor([1, 0, 1]), tensor([0.5000, 2.0000]))
+    """
+    numbers = pd.to_numeric(column, errors="coerce")
+    if numbers.isna().any():
+        return torch.tensor(pd.factorize(column, sort=True)[0])
+    return torch.tensor(numbers.tolist())

@@ -3,7 +3,6 @@
 import logging
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
 from itertools import chain
 from typing import Any
 
@@ -11,56 +10,98 @@ from slurpfood.config.experiment import Experiment
 from slurpfood.models.folder import INDEX, check_replaceable
 from slurpfood.models.intent import IntentModel
 from slurpfood.runs.disk import check_space
-from slurpfood.runs.fingerprint import fingerprint
+from slurpfood.runs.fingerprint import fingerprint, takes_more_epochs
 from slurpfood.runs.folder import MODEL, SAVE, claim, logged, run_folder
 from slurpfood.runs.predictions import Scored
 from slurpfood.training import processes, results, space
+from slurpfood.training.annealing import check_scheduler
 from slurpfood.training.brain import ResumableBrain
 from slurpfood.training.checkpoints import Checkpoints
-from slurpfood.training.examples import PooledExamples, examples_of
+from slurpfood.training.data import Data
+from slurpfood.training.datasets import Datasets
+from slurpfood.training.examples import Examples
+from slurpfood.training.scoring import Scores
 from slurpfood.training.screening import Screening
 from slurpfood_prep import unusable
 from slurpfood_prep.errors import InputError, refuse
 from slurpfood_prep.manifest import with_durations
 from slurpfood_prep.split_folder import write_split
-from slurpfood_prep.splits import Split
 
 logger = logging.getLogger(__name__)
 
 ROWS_WHEN_DEBUGGING = 50
 
 
-@dataclass
 class Run:
-    """One experiment's training and scoring, in one process of however many there are."""
+    """One experiment's data and output folder, in one process of however many there are."""
 
-    experiment: Experiment
-    hparams: dict[str, Any]
-    run_opts: dict[str, Any]
-    split: Split
-    description: dict[str, Any]
-    model: IntentModel
-
-    def __post_init__(self) -> None:
-        self.folder = run_folder(self.hparams, self.run_opts)
-        self.screening = Screening(self.split, self.description, not self.hparams["manifests"])
-        self.wrong_labels = list(self.model.label_space.problems(self.split))
-        if self.run_opts.get("debug"):
-            self.split = {name: rows[:ROWS_WHEN_DEBUGGING] for name, rows in self.split.items()}
+    def __init__(
+        self,
+        experiment: Experiment,
+        hparams: dict[str, Any],
+        run_opts: dict[str, Any],
+        data: Data,
+        model: IntentModel,
+    ) -> None:
+        self.experiment, self.hparams, self.run_opts = experiment, hparams, run_opts
+        self.split, self.description, self.model = data.split, data.description, model
+        self.folder = run_folder(hparams, run_opts)
         self.checkpoints = Checkpoints(self.folder / SAVE)
-        self.model.to(self.run_opts["device"])
-        self.sources = self.hparams["sources"](self.split, self.model.backbone, self.hparams)
+        self.screening = Screening(self.split, self.description, not hparams["manifests"])
+        self.wrong_labels = list(model.label_space.problems(self.split))
+        if run_opts.get("debug"):
+            self.split = {name: rows[:ROWS_WHEN_DEBUGGING] for name, rows in self.split.items()}
+        model.to(run_opts["device"])
+        if hparams["name_prior"]:
+            model.backbone.embed_texts(model.labels[:1])  # refused now by one that cannot
+        check_scheduler(hparams["lr_annealing"])
+        self.sources = hparams["sources"](self.split, model.backbone, hparams)
+        self._datasets = Datasets(self.split, self.sources, model, hparams)
 
-    def finish(self, brain_class: type[ResumableBrain]) -> None:
-        """Do whatever is left to do, and print the scores."""
+    @property
+    def test_sets(self) -> list[str]:
+        """With `score_on: dev` there are none, and dev is scored."""
+        return [name for name in self.split if name not in ("train", "dev")] or ["dev"]
+
+    @contextmanager
+    def claimed(self) -> Iterator[None]:
+        """Check the data, and hold the output folder unless it has another run's work."""
         self._check_data()
-        with self._claimed(brain_class):
-            if processes.gathered(processes.is_main() and self._has_work())[0]:
-                self._encode()
-                self._record_inputs()
-                self._train_and_score(brain_class)
-            if processes.is_main():
-                results.announce(self.folder)
+        if not processes.is_main():
+            yield
+            return
+        identity = fingerprint(self.experiment, self.split, self.sources, self.model)
+        with claim(self.folder, identity), logged(self.folder):
+            yield
+
+    def has_work(self) -> bool:
+        """Whether anything is left to do. If it could not be done, that is refused now."""
+        return processes.gathered(processes.is_main() and self._has_work())[0]
+
+    def dataio_prep(self) -> dict[str, Examples]:
+        """Each subset by name, once the front end has heard it."""
+        self._encode()
+        self._record_inputs()
+        return self._datasets.built(self.screening.usable(self.split))
+
+    def save(
+        self, brain: ResumableBrain, datasets: Mapping[str, Examples], scores: Mapping[str, Scores]
+    ) -> None:
+        """Write the model, and the predictions and results of each set that has `scores`."""
+        if not processes.is_main():
+            return
+        by_row = {
+            name: Scored(datasets[name].table["ID"], own.log_probabilities)
+            for name, own in scores.items()
+        }
+        counted, about = self.screening.counted(self.split), self._about(brain)
+        results.write_results(self.folder, self.model, counted, by_row, brain.progress, about)
+        if not brain.test_only:
+            self.checkpoints.tidy(self._can_go_on(brain))
+
+    def announce(self) -> None:
+        if processes.is_main():
+            results.announce(self.folder)
 
     def _check_data(self) -> None:
         """Look at rows and headers, which is quick. If any is wrong, look at everything."""
@@ -73,7 +114,6 @@ class Run:
         self.screening.require_rows(self.split)
 
     def _has_work(self) -> bool:
-        """Whether anything is left to do. If it could not be done, that is refused now."""
         epochs = self.hparams["number_of_epochs"]
         if results.is_finished(self.folder, epochs):
             logger.info("This run is already finished.")
@@ -131,15 +171,6 @@ class Run:
     def _excuse(self, problems: list[str]) -> list[str]:
         return self.screening.excuse(self.split, self._heard(), problems)
 
-    @contextmanager
-    def _claimed(self, brain_class: type[ResumableBrain]) -> Iterator[None]:
-        if not processes.is_main():
-            yield
-            return
-        identity = fingerprint(self.experiment, self.split, self.sources, self.model, brain_class)
-        with claim(self.folder, identity), logged(self.folder):
-            yield
-
     def _record_inputs(self) -> None:
         split, rows = self.screening.counted(self.split), self.screening.rows
         if processes.is_main():
@@ -153,33 +184,10 @@ class Run:
             "%s: %s; %d labels; %s", self.experiment.name, sizes, len(self.model.labels), where
         )
 
-    def _train_and_score(self, brain_class: type[ResumableBrain]) -> None:
-        examples = {
-            name: examples_of(table, self.model, self.sources[name])
-            for name, table in self.screening.usable(self.split).items()
-        }
-        train, dev = examples.pop("train"), examples.pop("dev")
-        if isinstance(train, PooledExamples):
-            self.model.heads.standardise_for(train.vectors.flatten(0, 1))
-        if self.hparams["name_prior"]:
-            self.model.start_from_names(self.hparams["name_prior"])
-        brain = brain_class(self.model, self.hparams, self.run_opts, self.checkpoints)
-        brain.train_on(train, dev)
-        scored = examples or {"dev": dev}  # with score_on=dev there are no test sets
-        scores = {
-            name: Scored(test.table["ID"], brain.log_probabilities(test))
-            for name, test in scored.items()
-        }
-        if processes.is_main():
-            counted, about = self.screening.counted(self.split), self._about(brain)
-            results.write_results(self.folder, self.model, counted, scores, brain.progress, about)
-            if not brain.test_only:
-                self.checkpoints.tidy(self._can_go_on(brain))
-
     def _can_go_on(self, brain: ResumableBrain) -> bool:
         """Whether a larger `number_of_epochs` would train on from here."""
-        is_constant = self.hparams["lr_schedule"] == "constant"
-        epochs = brain.progress.epoch if is_constant else self.hparams["number_of_epochs"]
+        can_grow = takes_more_epochs(self.experiment)
+        epochs = brain.progress.epoch if can_grow else self.hparams["number_of_epochs"]
         return not brain.progress.is_over(epochs, self.hparams["patience"])
 
     def _split_description(self) -> dict[str, Any]:

@@ -1,0 +1,53 @@
+"""Each subset as the Brain meets it, once its features are cached."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from slurpfood.features.sources import Source
+from slurpfood.models import any_pooling
+from slurpfood.models.any_loss import columns_taken
+from slurpfood.models.intent import IntentModel
+from slurpfood.training.augmentation import Augmentation
+from slurpfood.training.examples import Examples, PooledExamples, WaveformExamples, as_tensor
+from slurpfood.training.scoring import score
+from slurpfood_prep.errors import InputError
+from slurpfood_prep.splits import Split
+
+ROWS_SAMPLED = 2000  # of training, for the statistics of its vectors
+
+
+class Datasets:
+    """Refuses at once what the loss and the augmenters cannot do, and builds the rest later."""
+
+    def __init__(
+        self,
+        split: Split,
+        sources: Mapping[str, Source],
+        model: IntentModel,
+        hparams: Mapping[str, Any],
+    ) -> None:
+        self.sources, self.model = sources, model
+        self.loss_columns = columns_taken(hparams["loss"], list(split["train"]))
+        self.is_frozen = model.backbone.is_frozen or hparams["frozen_layers"] == "all"
+        augmenters = hparams["wav_augment"], hparams["fea_augment"]
+        self.augmentation = Augmentation(*augmenters, model.backbone)
+        if self.augmentation.of_samples and not sources["train"].transforms:
+            raise InputError(f"wav_augment needs audio, but training reads {sources['train'].kind}")
+
+    def built(self, split: Split) -> dict[str, Examples]:
+        """The subsets by name. Over a frozen backbone, the heads are standardised for `train`."""
+        model, source = self.model, self.sources["train"]
+        is_fixed = model.backbone.is_frozen and any_pooling.is_fixed(model.pooling)
+        kind = PooledExamples if is_fixed else Examples
+        datasets = {name: kind(table, model, self.sources[name]) for name, table in split.items()}
+        train = datasets["train"]
+        if isinstance(train, PooledExamples):
+            model.heads.standardise_for(train.vectors.flatten(0, 1))
+        elif self.is_frozen:
+            model.heads.standardise_for(score(model, train, most_rows=ROWS_SAMPLED).vectors)
+        if self.augmentation.of_samples or self.augmentation.of_features:
+            kind = WaveformExamples if self.augmentation.of_samples else Examples
+            train = kind(split["train"], model, source)
+            train.augment = self.augmentation
+        train.loss_columns = {name: as_tensor(train.table[name]) for name in self.loss_columns}
+        return datasets | {"train": train}

@@ -1,0 +1,67 @@
+"""A model's output for each row of a manifest. The processes share the rows out."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from slurpfood.console import progress_bar
+from slurpfood.models.intent import IntentModel
+from slurpfood.training import processes
+from slurpfood.training.batching import scoring_plan
+from slurpfood.training.examples import Batch, Examples
+from slurpfood_prep.errors import InputError
+
+
+class Scores(NamedTuple):
+    """Pooled vectors and log-probabilities in the rows' order, and the rows' mean loss."""
+
+    vectors: Tensor
+    log_probabilities: Tensor
+    targets: Tensor
+    loss: float
+
+    @property
+    def accuracy(self) -> float:
+        return (self.log_probabilities.argmax(1) == self.targets).double().mean().item()
+
+
+@torch.no_grad()
+def score(
+    model: IntentModel,
+    examples: Examples,
+    evaluate_batch: Callable[[Batch], Tensor] | None = None,
+    most_rows: int | None = None,
+) -> Scores:
+    """Score all rows, or a fixed sample of `most_rows`.
+
+    `evaluate_batch` runs the model and returns a loss. The scores are taken at the model's heads,
+    so they are those that the saved model gives, whatever else a Brain computes.
+    """
+    rows = np.sort(np.random.default_rng(0).permutation(len(examples))[:most_rows])
+    plan = scoring_plan(examples.seconds[rows], examples.scoring_batch_size, *processes.place())
+    vectors = torch.zeros(len(rows), model.heads.linear.in_features, device=examples.device)
+    log_probabilities = vectors.new_zeros(len(rows), len(model.labels))
+    loss_sum = vectors.new_zeros((), dtype=torch.float64)
+    calls: list[tuple[Tensor, Tensor]] = []
+    batches = examples.batches([rows[places] for places in plan])
+    hidden = not processes.is_main()
+    shown = progress_bar(batches, desc="Scoring", total=len(plan), leave=False, disable=hidden)
+    model.eval()
+    with model.heads.register_forward_hook(lambda _, given, out: calls.append((given[0], out))):
+        for places, batch in zip(plan, shown, strict=True):
+            calls.clear()
+            if evaluate_batch:
+                loss_sum += evaluate_batch(batch).to(loss_sum) * len(places)
+            else:
+                model(batch.features, batch.lengths)
+            if not calls:
+                raise InputError("compute_forward must score through the model, or its `heads`")
+            vectors[places], log_probabilities[places] = (part.float() for part in calls[0])
+    own = vectors.cpu(), log_probabilities.cpu(), loss_sum.cpu()
+    vectors, log_probabilities, loss_sum = (
+        torch.stack(parts).sum(0) for parts in zip(*processes.gathered(own), strict=True)
+    )
+    return Scores(vectors, log_probabilities, examples.targets[rows], float(loss_sum) / len(rows))
