@@ -296,6 +296,29 @@ def test_a_noisy_twin_of_the_test_and_a_control_of_any_name_give_gaps(tmp_path):
     assert topk["tea, drink+size low"] < 0 < topk["tea, drink+size high"]
 
 
+def test_confidence_refusals_and_heads_are_given_for_the_control_and_the_shift(tmp_path):
+    for split, right, accepted in [("non_oov", 180, 170), ("oov", 100, 60)]:
+        make_run(tmp_path / split, right, split)
+        path = tmp_path / split / "predictions_test.csv"
+        rows = read_table(path).assign(confidence=0.9, accepted=np.arange(ROWS) < accepted)
+        sizes = np.where(rows.index < right + 10, "S", "L")
+        write_table(rows.assign(label_size="S", prediction_size=sizes), path)
+    make_run(tmp_path / "earlier", 100, encoder="whisper")
+    write_report(tmp_path)
+    confidence = table(tmp_path, "oov_confidence")
+    measures = "Calibration error", "Right and accepted"
+    columns = [f"{measure}, {split}" for measure in measures for split in ("non_oov", "oov")]
+    assert confidence.loc["wavlm", columns].tolist() == [0, 40, 85, 30]
+    assert confidence.loc["whisper", columns].notna().tolist() == [False, True, False, False]
+    heads = table(tmp_path, "oov_heads")
+    assert heads[["size: non_oov", "size: oov"]].T.to_dict("list") == {"wavlm": [95, 55]}
+
+    figures = sorted((tmp_path / "report_figures").glob("*.pdf"))
+    names = ["non_oov_learning_curves", "oov_accuracy", "oov_learning_curves"]
+    assert [path.stem for path in figures] == names
+    assert all(b"/FontFile2" in path.read_bytes() for path in figures)  # text in a TrueType font
+
+
 def test_a_recording_with_no_answer_is_wrong_and_is_no_class(tmp_path):
     make_run(tmp_path, ROWS)
     predictions = read_table(tmp_path / "predictions_test.csv")
@@ -420,6 +443,7 @@ def test_k_shot_grids_are_compared_cell_by_cell(tmp_path):
     assert table(tmp_path, "toy_2_intents_b_minus_a")["k = 1"].tolist() == [20, 20]
     # Every speaker gains just 2 recordings, which leaves no spread between them.
     assert table(tmp_path, "toy_2_intents_b_minus_a")["k = 1 low"].between(2, 8).all()
+    assert (tmp_path / "report_figures" / "toy_2_intents_b_minus_a.pdf").is_file()
 
 
 def test_explained_runs_show_their_top_words_as_text(tmp_path):
@@ -498,6 +522,51 @@ def test_external_predictions_may_name_the_atoms_of_a_split(tmp_path):
     write_table(rows[["ID"]].assign(prediction="tea_S"), tmp_path / "theirs.csv")
     scored = json.loads(slurpfood("score", tmp_path / "theirs.csv", tmp_path / "test.csv"))
     assert (scored["target"], scored["accuracy"]) == ("drink+size", 0.5)
+
+
+def test_predictions_are_scored_against_any_label_column(tmp_path):
+    rows = pd.DataFrame({"ID": list("abcd"), "wav": list("abcd"), "duration": 1.0})
+    rows = rows.assign(drink=["iced_tea", "tea"] * 2, size=list("SSLL"), cup=list("SLLL"))
+    write_manifest(rows, tmp_path / "test.csv")
+
+    def score(said, *options):
+        write_table(rows[["ID"]].assign(prediction=said), tmp_path / "theirs.csv")
+        return json.loads(
+            slurpfood("score", tmp_path / "theirs.csv", tmp_path / "test.csv", *options)
+        )
+
+    assert score("Iced tea")["target"] == "drink"
+    with pytest.raises(InputError, match="could be of size or cup"):
+        score("L")
+    assert score("L", "--target", "Cup")["accuracy"] == 0.75
+    with pytest.raises(InputError, match=r"no labels in a column 'mug'.*drink, size, cup"):
+        score("L", "--target", "mug")
+    both = score(["iced_tea_S", "tea_L", "hot_milk_L", "?"], "--target", "drink+size")
+    assert [one["accuracy"] for one in (both, *both["heads"].values())] == [0.25, 0.5, 0.5]
+
+
+def test_the_output_of_predict_is_scored_wherever_it_ran(tmp_path):
+    wavs = [f"/corpus/{name}/take.wav" for name in ("ann", "bo", "cy", "di")]
+    rows = pd.DataFrame({"ID": list("abcd"), "wav": wavs, "intent": "on", "duration": 1.0})
+    write_manifest(rows, tmp_path / "test.csv")
+    lines = [
+        {"file": "../corpus/bo/take.wav", "intent": None, "confidence": 0.4, "best_guess": "on"},
+        {"file": wavs[0], "intent": "on", "confidence": 0.9},
+        {"file": "other/take.wav", "intent": "on", "confidence": 0.9},
+        {"file": "./cy/take.wav", "intent": "off", "confidence": 0.6},
+        {"file": "di/take.wav", "intent": None, "confidence": 0.0, "error": "cut off"},
+    ]
+
+    def score(lines):
+        (tmp_path / "said.jsonl").write_text("\n".join(map(json.dumps, lines)), "utf-16")
+        return json.loads(slurpfood("score", tmp_path / "said.jsonl", tmp_path / "test.csv"))
+
+    scored = score(lines)
+    assert (scored["accuracy"], scored["right_and_accepted"]["share"]) == (0.5, 0.25)
+    with pytest.raises(InputError, match=r"no line for 1 .*\n  /corpus/bo/take\.wav"):
+        score([*lines[1:], lines[0] | {"file": "take.wav"}])
+    with pytest.raises(InputError, match="line 6 is not as `predict` writes it"):
+        score([*lines, {"file": "x"}])
 
 
 @pytest.fixture

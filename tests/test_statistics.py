@@ -14,6 +14,7 @@ from sklearn.metrics import f1_score
 from slurpfood.paths import ROOT
 from slurpfood.statistics import (
     accuracy_interval,
+    calibration_error,
     difference_interval,
     mean_interval,
     score,
@@ -166,3 +167,17 @@ def test_intervals_cover_the_truth_where_resampling_rows_does_not():
 def test_importing_statistics_loads_no_heavy_library():
     code = "import sys, slurpfood.statistics; print({'torch', 'pandas', 'scipy'} & {*sys.modules})"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
+
+
+@given(st.lists(st.tuples(st.booleans(), st.floats(0, 1)), min_size=1))
+def test_calibration_error_lies_between_the_mean_gap_and_the_mean_of_the_gaps(rows):
+    correct, confidences = np.array(rows).T
+    gaps = correct - confidences
+    error = calibration_error(correct, confidences)
+    assert abs(gaps.mean()) - 1e-9 <= error <= np.abs(gaps).mean() + 1e-9
+
+
+def test_too_much_and_too_little_confidence_do_not_cancel():
+    assert calibration_error([False, True], [0.75, 0.25]) == 0.75
+    assert calibration_error([False, True], [0.5, 0.5]) == 0
+    assert calibration_error([True], [np.nan]) is None

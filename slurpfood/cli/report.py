@@ -14,16 +14,24 @@ def report(
     ] = None,
 ) -> None:
     """Write one HTML page of tables and plots about the runs in a folder."""
-    from slurpfood.report.page import PAGE, TABLES, write_report
+    from slurpfood.report.page import FIGURES, PAGE, TABLES, write_report
 
     for table in write_report(folder, baseline):
         print(table.as_text(), end="\n\n")
-    print(f"Open {folder / PAGE}\nIts tables are in {folder / TABLES}")
+    print(f"Open {folder / PAGE}")
+    print(f"Its tables are in {folder / TABLES}, and its figures in {folder / FIGURES}")
 
 
 def score(
-    predictions: Annotated[Path, typer.Argument(help="A CSV with the columns ID and prediction.")],
-    manifest: Annotated[Path, typer.Argument(help="The test set's CSV, with the true labels.")],
+    predictions: Annotated[
+        Path, typer.Argument(help="A CSV with the columns ID and prediction, or predict's output.")
+    ],
+    manifest: Annotated[
+        Path, typer.Argument(help="The true labels: a manifest, or a labelled folder.")
+    ],
+    target: Annotated[
+        str | None, typer.Option(help="The label column, or a+b. By default, the one they name.")
+    ] = None,
     report_folder: Annotated[
         Path | None, typer.Option("--report_folder", help="Add them to the runs in this folder.")
     ] = None,
@@ -32,10 +40,10 @@ def score(
     ] = None,
     seed: Annotated[int, typer.Option(help="Tells apart several runs of one system.")] = 1,
 ) -> None:
-    """Score the predictions of any other toolkit, and add them to a report."""
-    from slurpfood.report.external import ExternalPredictions
+    """Score the predictions of any toolkit, and add them to a report."""
+    from slurpfood.evaluation.external import ExternalPredictions
 
-    external = ExternalPredictions(predictions, manifest)
+    external = ExternalPredictions(predictions, manifest, target)
     if report_folder:
         external.add_to(report_folder, system or predictions.stem, seed)
     print(json.dumps({"target": external.target, **external.score}))

@@ -1,11 +1,15 @@
-"""What the page's SVG charts show, and where. The template draws them."""
+"""What the charts show, and where. The template draws them as SVG, and `figure_files.py` as PDF."""
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass
 
-from slurpfood.report.comparisons import Comparison, Condition
+from slurpfood.report.comparisons import Condition
+from slurpfood.report.robustness import Robustness
+from slurpfood.statistics import Estimate
 
 MOST_TICKS = 6
+DODGE = 0.25  # of a step: lines are spread this far apart, so that their intervals show
 
 
 class Axis:
@@ -37,9 +41,22 @@ class Curves:
     values: Axis
 
 
-def score_axis(comparison: Comparison) -> Axis:
-    estimates = [e for condition in comparison.conditions for e in condition.accuracy.values()]
+def score_axis(conditions: Iterable[Condition]) -> Axis:
+    estimates = [e for condition in conditions for e in condition.accuracy.values()]
     return Axis([100 * number for estimate in estimates for number in estimate])
+
+
+def robustness_lines(curve: Robustness) -> dict[str, dict[float, Estimate]]:
+    """Each system's accuracies by their place along the curve, where the steps are 0, 1, 2."""
+    count = len(curve.systems)
+    return {
+        system: {
+            place + DODGE * (number - (count - 1) / 2) / count: step.accuracy[system]
+            for place, step in enumerate(curve.steps.values())
+            if system in step.accuracy
+        }
+        for number, system in enumerate(curve.systems)
+    }
 
 
 def learning_curves(condition: Condition) -> list[Curves]:

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from slurpfood import statistics
+from slurpfood.runs.predictions import heads_of, is_known, is_right
 from slurpfood.runs.reader import TARGETS, Run, grouped
 from slurpfood.statistics import Estimate
 from slurpfood_prep.manifest import SECOND
@@ -17,26 +18,37 @@ CONTROL_TESTS = ("test", "test_headset")
 
 
 class Condition:
-    """One split's runs on one test set. Rows are in the order of their sentences."""
+    """One split's runs on one test set. Rows are in the order of their sentences.
+
+    Its rows are those whose label some system has. So all are judged on the same ones, and a system
+    that lacks a row's label has that row wrong.
+    """
 
     def __init__(self, runs: list[Run], test: str) -> None:
         self.runs, self.test, self.split = runs, test, runs[0].split
         first = runs[0].tests[test]
-        self.test_set = first.test_set
-        names = statistics.sentences_of(_without_paths(first.manifest))
-        numbers = statistics.numbered(names)
-        order = np.lexsort(numbers.T)
-        self.sentence_names, self.sentences = names[order], numbers[order]
+        self.test_set, self.noise = first.test_set, first.noise
+        self._whole: dict[str, list[pd.DataFrame]] = {}
+        # A model that was evaluated in two kinds of noise has taken the clean test twice.
+        for run, *_ in grouped(runs, lambda run: (run.system, run.seed)):
+            self._whole.setdefault(run.system, []).append(run.tests[test].predictions)
+        self._all_sentences = statistics.sentences_of(_without_paths(first.manifest))
+        known = np.array([is_known(run.tests[test].predictions) for run in runs])
+        self.labels_differ = bool((known != known[0]).any())
+        rows = np.flatnonzero(known.any(axis=0))
+        numbers = statistics.numbered(self._all_sentences[rows])
+        by_sentence = np.lexsort(numbers.T)
+        order = rows[by_sentence]
+        self.sentence_names, self.sentences = self._all_sentences[order], numbers[by_sentence]
         self.manifest = first.manifest.iloc[order]
         self.labels = first.predictions["label"].to_numpy(object)[order]
-        self.predictions: dict[str, list[pd.DataFrame]] = {}
-        for run in runs:
-            answers = run.tests[test].predictions.iloc[order]
-            self.predictions.setdefault(run.system, []).append(answers)
+        self.predictions = {
+            system: [seed.iloc[order] for seed in seeds] for system, seeds in self._whole.items()
+        }
 
         columns = [name for name in TARGETS if name in self.manifest]
         named = (name for name in columns if (self.manifest[name] == self.labels).all())
-        self.target = next(named, None) or runs[0].settings.get("target", "class")
+        self.target = next(named, None) or runs[0].target or "class"
         name = self.split.get("name") or runs[0].results.get("experiment", "runs")
         self.title = " ".join([name, *test.removeprefix("test").replace("_", " ").split()])
         if [self.target] != columns[:1]:
@@ -55,6 +67,45 @@ class Condition:
         return {
             system: statistics.accuracy_interval(correct, self.sentences)
             for system, correct in self.correct.items()
+        }
+
+    @cached_property
+    def by_head(self) -> dict[str, dict[str, Estimate]]:
+        """For each head, the accuracy of the systems that have it."""
+        heads: dict[str, dict[str, Estimate]] = {}
+        for system, seeds in self.predictions.items():
+            for head in heads_of(seeds[0]):
+                if all(head in heads_of(seed) for seed in seeds):
+                    correct = [is_right(seed, head) for seed in seeds]
+                    estimate = statistics.accuracy_interval(correct, self.sentences)
+                    heads.setdefault(head, {})[system] = estimate
+        return heads
+
+    @cached_property
+    def calibration_error(self) -> dict[str, float]:
+        """The mean over seeds, for the systems that state a confidence."""
+        errors = {}
+        for system, seeds in self.predictions.items():
+            confidences = (seed["confidence"] for seed in seeds)
+            own = map(statistics.calibration_error, self.correct[system], confidences)
+            if stated := [error for error in own if error is not None]:
+                errors[system] = float(np.mean(stated))
+        return errors
+
+    @cached_property
+    def right_and_accepted(self) -> dict[str, Estimate]:
+        return {
+            system: statistics.accuracy_interval(self.correct[system] & accepted, self.sentences)
+            for system, accepted in _accepted(self.predictions).items()
+        }
+
+    @cached_property
+    def false_accepts(self) -> dict[str, Estimate]:
+        """How often each system answered a row whose label it lacks."""
+        return {
+            system: statistics.accuracy_interval(accepted[:, lacked], self._all_sentences[lacked])
+            for system, accepted in _accepted(self._whole).items()
+            if (lacked := ~is_known(self._whole[system][0])).any()
         }
 
     def runs_of(self, system: str) -> list[Run]:
@@ -122,15 +173,19 @@ class Comparison:
         return [control - shifted] if folders[0] == folders[1] else [control, -shifted]
 
 
-def compare(runs: list[Run]) -> list[Comparison]:
-    """Group named runs. No comparison mixes test sets, bar twins of the same sentences."""
+def conditions_of(runs: list[Run]) -> list[Condition]:
     taken = [(run, test) for run in runs for test in run.tests]
     conditions = [
         Condition([run for run, _ in group], test=group[0][1])
         for group in grouped(taken, lambda one: _condition_key(*one))
     ]
     _number_equal_titles(conditions)
-    systems = list(dict.fromkeys(run.system for run in runs))
+    return conditions
+
+
+def compare(conditions: list[Condition], systems: list[str]) -> list[Comparison]:
+    """No comparison mixes test sets, bar twins of the same sentences."""
+    conditions = [one for one in conditions if not one.noise]  # those make a curve
     comparisons = []
     for shifted in conditions:
         candidates = [one for one in conditions if one.is_control_of(shifted)]
@@ -140,6 +195,15 @@ def compare(runs: list[Run]) -> list[Comparison]:
         comparisons.append(Comparison(shifted, control, [s for s in systems if s in present]))
     controls = [comparison.control for comparison in comparisons]
     return [one for one in comparisons if one.control or one.shifted not in controls]
+
+
+def _accepted(predictions: dict[str, list[pd.DataFrame]]) -> dict[str, np.ndarray]:
+    """Which rows were not refused, as [seeds, rows], for the systems whose runs say so."""
+    return {
+        system: np.stack([seed["accepted"].to_numpy(bool) for seed in seeds])
+        for system, seeds in predictions.items()
+        if all("accepted" in seed for seed in seeds)
+    }
 
 
 def _without_paths(manifest: pd.DataFrame) -> pd.DataFrame:

@@ -1,4 +1,4 @@
-"""The report: one HTML page that needs no other file, and its tables as files of their own."""
+"""The report: one HTML page that needs no other file, with its tables and figures as files too."""
 
 import logging
 from pathlib import Path
@@ -7,8 +7,10 @@ import jinja2
 
 from slurpfood.report import breakdowns, charts, scores
 from slurpfood.report.audio_clips import AudioClips
-from slurpfood.report.comparisons import compare
+from slurpfood.report.comparisons import compare, conditions_of
+from slurpfood.report.figure_files import save_figures
 from slurpfood.report.grids import grids
+from slurpfood.report.robustness import robustness
 from slurpfood.report.systems import name_systems
 from slurpfood.report.table import Cell, Table
 from slurpfood.report.table_files import TableFiles
@@ -19,14 +21,14 @@ from slurpfood_prep.files import write_text
 from slurpfood_prep.own_files import OwnFiles
 
 PAGE = "report.html"
-TABLES = "report_tables"
+TABLES, FIGURES = "report_tables", "report_figures"
 TABLE_LIST = "index.txt"  # where a report with no ledger named its tables
 
 logger = logging.getLogger(__name__)
 
 
 def write_report(folder: Path, baseline: str | None = None) -> list[Table]:
-    """Report on every run under `folder`, inside it, and return the overview's tables."""
+    """Report on every run under `folder`, inside it, and return the main tables."""
     runs, left_out = read_runs(folder)
     if not runs:
         raise InputError("\n  ".join([f"{folder} holds no finished run to report on", *left_out]))
@@ -35,8 +37,9 @@ def write_report(folder: Path, baseline: str | None = None) -> list[Table]:
     for line in left_out:
         logger.warning("Left out: %s", line)
 
-    comparisons = compare(runs)
     systems = list(dict.fromkeys(run.system for run in runs if run.tests))
+    conditions, heat_maps = conditions_of(runs), grids(runs)
+    comparisons, curves = compare(conditions, systems), robustness(conditions)
     overview = scores.overview(comparisons, systems) if comparisons else []
     templates = jinja2.Environment(
         loader=jinja2.PackageLoader("slurpfood.report"),
@@ -59,12 +62,15 @@ def write_report(folder: Path, baseline: str | None = None) -> list[Table]:
             name=folder.resolve().name,
             overview=overview,
             comparisons=comparisons,
-            grids=grids(runs),
+            curves=curves,
+            grids=heat_maps,
             runs=_run_table(runs, folder),
             left_out=[line.replace(f"{folder}/", "") for line in left_out],
         )
         write_text(page, draft / PAGE)
-    return overview
+    with OwnFiles(folder / FIGURES, "figures").rewritten() as draft:
+        save_figures(draft, systems, comparisons, curves, heat_maps)
+    return overview + [curve.accuracy() for curve in curves]
 
 
 def _own_tables(folder: Path) -> OwnFiles:

@@ -13,6 +13,8 @@ from slurpfood.statistics import Estimate, macro_f1
 INTERVALS = "Percent, with 95% intervals over sentences and seeds."
 PAIRED = "Points, paired by sentence, with 95% intervals over sentences and seeds."
 DEV = "Percent, on dev sets that are like training and not the test. Choose settings by these."
+ACCEPTED = f"A right answer that the system would refuse counts as a miss. {INTERVALS}"
+FALSE_ACCEPTS = f"Answers to rows whose label the system lacks, which it should refuse. {INTERVALS}"
 
 Column = tuple[str, Mapping[str, Cell]]  # a heading, and a cell for each system that has one
 
@@ -28,11 +30,15 @@ def overview(comparisons: list[Comparison], systems: list[str]) -> list[Table]:
         for one in conditions
     ]
     on_dev = [(one.title, _dev_accuracies(one.shifted)) for one in comparisons]
+    accepted = [(one.title, one.right_and_accepted) for one in conditions]
+    strays = [(one.title, one.false_accepts) for one in conditions if one.false_accepts]
     tables = [
-        _by_system("Accuracy", accuracies, systems, INTERVALS),
-        _by_system("Gap", gaps, systems, f"Control minus shifted: smaller is better. {PAIRED}"),
-        _by_system(f"Difference from {baseline}", differences, others, PAIRED, signed=True),
-        _by_system("Dev accuracy", on_dev, systems, DEV),
+        by_system("Accuracy", accuracies, systems, INTERVALS),
+        by_system("Gap", gaps, systems, f"Control minus shifted: smaller is better. {PAIRED}"),
+        by_system(f"Difference from {baseline}", differences, others, PAIRED, signed=True),
+        by_system("Right and accepted", accepted, systems, ACCEPTED),
+        by_system("False accepts", strays, systems, FALSE_ACCEPTS),
+        by_system("Dev accuracy", on_dev, systems, DEV),
     ]
     return [table for table in tables if table.rows]
 
@@ -55,7 +61,30 @@ def scores(comparison: Comparison) -> Table:
         f"{INTERVALS} Accuracy is also micro F1. Macro F1 counts a class that is predicted but "
         f"never true as 0. Dev is the accuracy on {comparison.title}'s dev set, to choose by."
     )
-    return _by_system(f"{comparison.title}: scores", columns, comparison.systems, note)
+    return by_system(f"{comparison.title}: scores", columns, comparison.systems, note)
+
+
+def heads(comparison: Comparison) -> Table:
+    """The accuracy of each part of the answer, for systems with several heads."""
+    columns = [
+        (f"{head}: {one.title}", accuracies)
+        for one in comparison.conditions
+        for head, accuracies in one.by_head.items()
+    ]
+    return by_system(f"{comparison.title}: heads", columns, comparison.systems, INTERVALS)
+
+
+def confidence(comparison: Comparison) -> Table:
+    """How far confidence and refusals can be trusted, which a shift changes too."""
+    conditions = comparison.conditions
+    columns: list[Column] = [
+        *((f"Calibration error, {one.title}", one.calibration_error) for one in conditions),
+        *((f"Right and accepted, {one.title}", one.right_and_accepted) for one in conditions),
+        *((f"False accepts, {one.title}", one.false_accepts) for one in conditions),
+    ]
+    columns = [(heading, cells) for heading, cells in columns if cells]
+    note = f"Calibration error is how many points confidence is from accuracy. {INTERVALS}"
+    return by_system(f"{comparison.title}: confidence", columns, comparison.systems, note)
 
 
 def differences(comparison: Comparison) -> Table:
@@ -70,7 +99,7 @@ def differences(comparison: Comparison) -> Table:
     verdicts = {system: _verdict(comparison, system, baseline) for system in others}
     columns.append((f"On {comparison.title}", verdicts))
     title = f"{comparison.title}: differences"
-    return _by_system(title, columns, others, f"From {baseline}. {PAIRED}", signed=True)
+    return by_system(title, columns, others, f"From {baseline}. {PAIRED}", signed=True)
 
 
 def _gaps(comparison: Comparison) -> dict[str, Estimate | float | None]:
@@ -105,7 +134,7 @@ def _verdict(comparison: Comparison, system: str, baseline: str) -> str | None:
     return ("better" if difference.low > 0 else "worse") + (", on one seed" if one_seed else "")
 
 
-def _by_system(
+def by_system(
     title: str, columns: Sequence[Column], systems: list[str], note: str, signed: bool = False
 ) -> Table:
     def rows_of(names: list[str]) -> list[list[Cell]]:

@@ -116,7 +116,10 @@ def _object_name(yaml: str) -> str:
 
 
 def _settings(run: Run) -> dict[str, Any]:
-    return run.settings | {key: _object_name(yaml) for key, yaml in _method_objects(run).items()}
+    objects = {key: _object_name(yaml) for key, yaml in _method_objects(run).items()}
+    # Evaluated models are seeds of one system only if the user has said so.
+    model = {"model": run.results["model"]} if "model" in run.results and run.seed is None else {}
+    return run.settings | objects | model
 
 
 def _method_arguments(run: Run) -> dict[str, str]:
@@ -139,11 +142,23 @@ def _unlisted_settings(run: Run) -> dict[str, Any]:
 def _add_differences(namesakes: list[Run], settings: list[dict[str, Any]]) -> None:
     for key in sorted({key for own in settings for key in own} - NOT_THE_SYSTEM - CHOOSING_ROWS):
         values = [str(own.get(key)) for own in settings]
+        values = _distinct_parts(values) if key == "model" else values
         if any(value.startswith("!") or len(value) > LONGEST_VALUE_SHOWN for value in values):
             _add_numbers(namesakes, key, values)
         elif len(set(values)) > 1:
             for run, value in zip(namesakes, values, strict=True):
                 run.system += f", {key}={value}"
+
+
+def _distinct_parts(paths: list[str]) -> list[str]:
+    """Paths without the folders that all of them have.
+
+    >>> _distinct_parts(["/runs/topk/seed_1/model", "/runs/nll/seed_1/model"])
+    ['topk', 'nll']
+    """
+    parts = [PurePath(path).parts for path in paths]
+    shared = set(parts[0]).intersection(*parts)
+    return ["/".join(part for part in own if part not in shared) or own[-1] for own in parts]
 
 
 def _add_numbers(namesakes: list[Run], noun: str, values: list[str]) -> None:
@@ -168,9 +183,9 @@ def _add_versions(runs: list[Run]) -> None:
     runs = [run for run in runs if run.fingerprint]
     for noun in ("code", "weights", "test text"):
         for namesakes in _namesakes(runs):
-            # Only the code's digest is the same whichever tests a run took.
-            by_tests = grouped(namesakes, attrgetter("test_sets"))
-            for alike in [namesakes] if noun == "code" else by_tests:
+            # The digests of code, and of a saved model, are the same whichever tests a run took.
+            is_fixed = noun == "code" or all("model" in run.results for run in namesakes)
+            for alike in [namesakes] if is_fixed else grouped(namesakes, attrgetter("test_sets")):
                 _add_numbers(alike, noun, [_digests(run)[noun] for run in alike])
 
 

@@ -17,18 +17,29 @@ LONGEST_FILE_NAME = 80
 _MARKDOWN_MARKUP = re.compile(r"[\\`*\[\]<>|&$~@]|(?<![^\W_])_|_(?![^\W_])|:(?=\S)|(?<=www)\.")
 
 
+class FileNames:
+    """A name of its own for each title, which any file system takes."""
+
+    def __init__(self) -> None:
+        self._taken: set[str] = set()
+
+    def of(self, title: str) -> str:
+        name = re.sub(r"[\W_]+", "_", title.casefold())[:LONGEST_FILE_NAME].strip("_")
+        if name in self._taken:
+            name += f"-{len(self._taken)}"
+        self._taken.add(name)
+        return name
+
+
 class TableFiles:
-    """Writes tables into a folder, each under a name of its own."""
+    """Writes tables into a folder."""
 
     def __init__(self, folder: Path) -> None:
-        self._folder, self._names = folder, set[str]()
+        self._folder, self._names = folder, FileNames()
 
     def save(self, table: Table) -> dict[str, str]:
         """Write a table's three files, and return the content of each in base 64."""
-        name = stem = re.sub(r"[\W_]+", "_", table.title.casefold())[:LONGEST_FILE_NAME].strip("_")
-        if name in self._names:
-            name = f"{stem}-{len(self._names)}"
-        self._names.add(name)
+        name = self._names.of(table.title)
         paths = [self._folder / f"{name}.{suffix}" for suffix in ("csv", "md", "tex")]
         csv, markdown, latex = paths
         write_table(_as_numbers(table), csv)
@@ -43,7 +54,7 @@ def _as_numbers(table: Table) -> pd.DataFrame:
     for name, column in zip(table.header, table.columns, strict=True):
         with_intervals = any(isinstance(cell, Estimate) for cell in column)
         for part, suffix in enumerate(["", " low", " high"] if with_intervals else [""]):
-            names.append(_encodable(name) + suffix)
+            names.append(encodable(name) + suffix)
             columns.append([_number(cell, part) for cell in column])
     return pd.DataFrame(zip(*columns, strict=True), columns=names, dtype=object)
 
@@ -54,11 +65,11 @@ def _number(cell: Cell, part: int) -> Any:
     if part > 0:
         return None
     if isinstance(cell, str):
-        return _encodable(cell)
+        return encodable(cell)
     return round(100 * cell, 2) if isinstance(cell, float) else cell
 
 
-def _encodable(text: str) -> str:
+def encodable(text: str) -> str:
     """A folder's name need not be UTF-8."""
     return text.encode("utf-8", "backslashreplace").decode()
 

@@ -36,6 +36,7 @@ class Answers:
     test_set: str  # equal only for the same recordings with the same labels
     lengths: str  # a digest of the recordings' durations, if they are known
     audio: str  # a digest of the recordings' content, if the run heard them itself
+    noise: dict[str, Any]  # for a noisy copy: the test that it was `added_to`, and what it was
 
 
 @dataclass(frozen=True)
@@ -79,6 +80,10 @@ class Run:
     @property
     def split(self) -> dict[str, Any]:
         return self.results.get("split", {})
+
+    @property
+    def target(self) -> str | None:
+        return self.results.get("target") or self.settings.get("target")
 
     def heard(self, subset: str) -> bool:
         """Whether the subset's audio was the input, and not some text."""
@@ -176,16 +181,19 @@ class _Reader:
 
     def _answers(self, run: Run, test: str) -> Answers:
         folder = run.folder
-        manifest = self._once(_read_test_manifest, folder / MANIFEST.format(test))
+        noise = run.results["tests"][test].get("noise", {})
+        listed = MANIFEST.format(noise.get("added_to", test))
+        manifest = self._once(_read_test_manifest, folder / listed)
         path = folder / PREDICTIONS.format(test)
         predictions = read_predictions(path).set_index("ID").sort_index()
         if not predictions.index.equals(manifest.index):
-            raise InputError(f"{path}: does not hold each row of manifests/{test}.csv once")
+            raise InputError(f"{path}: does not hold each row of {listed} once")
         test_set = _digest([*manifest.index.tolist(), *predictions["label"].tolist()])
+        test_set += f"{noise['digest']} {noise['snr_db']}" if noise else ""
         seconds = manifest["duration"].to_numpy()
         lengths = _digest(map(str, seconds.round(2).tolist())) if (seconds > 0).all() else ""
         audio = run.digest_of(test) if run.heard(test) else ""
-        return Answers(manifest, predictions, test_set, lengths, audio)
+        return Answers(manifest, predictions, test_set, lengths, audio, noise)
 
     def _once(self, parse: Callable[[Path], Any], path: Path) -> Any:
         key = parse, hashlib.sha256(path.read_bytes()).digest()

@@ -1,0 +1,96 @@
+"""Recordings with their true labels, from a manifest or a folder."""
+
+import unicodedata
+from collections.abc import Collection
+from pathlib import Path
+
+import pandas as pd
+
+from slurpfood_prep.errors import InputError, refuse
+from slurpfood_prep.manifest import (
+    AUDIO_COLUMNS,
+    SECOND,
+    check_spelling,
+    read_manifest,
+    with_durations,
+)
+from slurpfood_prep.recordings import audio_files, manifest_of, read_folder
+from slurpfood_prep.spelling import two_spellings
+from slurpfood_prep.tables import column_key
+
+FOLDER_LABEL = "intent"  # the column that a folder's names become
+
+
+def read_labelled(source: Path) -> pd.DataFrame:
+    """A manifest, or a folder of `<label>/<recording>` or `<speaker>/<label>/<recording>`."""
+    if not source.is_dir():
+        return read_manifest(source)
+    folder = source.absolute()
+    places = [path.relative_to(folder) for path in audio_files(folder)]
+    depths = {len(place.parts) for place in places}
+    if depths <= {1}:
+        raise InputError(
+            f"{source}: holds no recordings in folders named after their labels. "
+            "Give such a folder, or a manifest's own file."
+        )
+    if depths != {2}:
+        return read_folder(folder)
+    labels = [unicodedata.normalize("NFC", place.parts[0]).strip() for place in places]
+    spellings = two_spellings("label", ((f"{label}/", label) for label in dict.fromkeys(labels)))
+    refuse(f"{source}: these would count as two", list(spellings))
+    return manifest_of(folder, places, **{FOLDER_LABEL: labels})
+
+
+def read_audible(source: Path) -> pd.DataFrame:
+    """`read_labelled`, for a model to hear: every row is one recording that can be opened."""
+    rows = read_labelled(source)
+    if "wav" + SECOND in rows:
+        raise InputError(
+            f"{source}: holds pairs of recordings, but a saved model hears single ones"
+        )
+    rows, problems = with_durations(rows)
+    refuse(f"{source}: mend or remove these recordings", problems)
+    return rows
+
+
+def label_columns(rows: pd.DataFrame) -> list[str]:
+    return [name for name in rows if name not in ("ID", "duration", *AUDIO_COLUMNS)]
+
+
+def target_columns(target: str) -> list[str]:
+    return [column_key(name) for name in target.split("+")]
+
+
+def labels_of(rows: pd.DataFrame, target: str, source: Path) -> pd.Series:
+    """Each row's label: its cell in the `target` column, or those of `a+b` joined by `_`."""
+    columns = target_columns(target)
+    for column in columns:
+        if column not in label_columns(rows):
+            others = ", ".join(label_columns(rows))
+            advice = f"Set --target to one of: {others}" if others else "Add that column"
+            raise InputError(f"{source} has no labels in a column {column!r}. {advice}.")
+        refuse(f"{source}: these rows have no {column}", rows["ID"][rows[column] == ""].tolist())
+    check_spelling({str(source): rows}, columns)
+    return joined(rows, columns)
+
+
+def joined(rows: pd.DataFrame, columns: list[str]) -> pd.Series:
+    return pd.Series(map("_".join, rows[columns].to_numpy().tolist()), rows.index)
+
+
+def respellings(answers: Collection[str], labels: Collection[str]) -> dict[str, str]:
+    """Each answer, in the letter case and punctuation of the label that it stands for.
+
+    >>> respellings(["Alarm set.", "alarm"], {"alarm_set"})
+    {'Alarm set.': 'alarm_set', 'alarm': 'alarm'}
+    """
+    spelling = {key: label for label in sorted(labels) if (key := _folded(label))}
+    return {
+        answer: answer if answer in labels else spelling.get(_folded(answer), answer)
+        for answer in answers
+    }
+
+
+def _folded(text: str) -> str:
+    characters = unicodedata.normalize("NFKC", text).casefold()
+    return "".join(c for c in characters if unicodedata.category(c)[0] not in "PZC")
