@@ -64,4 +64,5 @@ def score(
     vectors, log_probabilities, loss_sum = (
         torch.stack(parts).sum(0) for parts in zip(*processes.gathered(own), strict=True)
     )
-    return Scores(vectors, log_probabilities, examples.targets[rows], float(loss_sum) / len(rows))
+    loss = float(loss_sum) / max(len(rows), 1)  # every row of a test set may be unusable
+    return Scores(vectors, log_probabilities, examples.targets[rows], loss)
