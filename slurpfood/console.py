@@ -19,8 +19,12 @@ _hides_bars = ContextVar("hides_bars", default=False)
 
 @contextmanager
 def plain_errors() -> Iterator[None]:
-    """Run a command so that ordinary mistakes end in one message and no traceback."""
+    """Run a command so that ordinary mistakes end in one message and no traceback.
+
+    It also sets up the whole process, so it is for commands and scripts, and not for the library.
+    """
     _quieten_libraries()
+    _limit_kernel_caches()
     if isinstance(sys.stdout, io.TextIOWrapper):  # a file's name need not be UTF-8
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
@@ -50,6 +54,12 @@ def bars_hidden(hidden: bool) -> Iterator[None]:
         yield
     finally:
         _hides_bars.reset(earlier)
+
+
+def _limit_kernel_caches() -> None:
+    """oneDNN keeps kernels for 1,024 shapes. Packed batches seldom repeat one, and gigabytes go."""
+    os.environ.setdefault("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "160")
+    os.environ.setdefault("LRU_CACHE_CAPACITY", "160")
 
 
 def _quieten_libraries() -> None:

@@ -35,15 +35,17 @@ def model_folder(source: str | Path, needs: str | Sequence[str] = ()) -> Path:
 
 def load_pretrained(model_class: Any, folder: Path, unused: str = "masked_spec_embed") -> Any:
     """A transformers model in float32, refused if a weight other than `unused` would be random."""
-    from transformers.utils.logging import disable_progress_bar
+    from transformers.utils.logging import set_tqdm_hook
 
-    disable_progress_bar()
+    callers_hook = set_tqdm_hook(lambda bar, given, named: bar(*given, **named | {"disable": True}))
     try:
         model, report = model_class.from_pretrained(
-            folder, dtype="float32", output_loading_info=True
+            folder, dtype="float32", output_loading_info=True, trust_remote_code=False
         )
     except (OSError, ValueError, RuntimeError, SafetensorError) as error:
         raise InputError(f"{folder}: cannot be loaded: {error}") from error
+    finally:
+        set_tqdm_hook(callers_hook)
     missing = sorted(name for name in report["missing_keys"] if unused not in name)
     refuse(f"{folder} lacks weights", missing)
     return model
@@ -61,7 +63,6 @@ def _cached(name: str, needs: Sequence[str]) -> Path | None:
 
 def _download(name: str, needs: Sequence[str]) -> Path:
     logger.info("Fetching %s from the Hugging Face hub", name)
-    huggingface_hub.utils.enable_progress_bars()
     folder = Path(huggingface_hub.snapshot_download(name, allow_patterns=SMALL_FILES))
     for file in needs:
         if not (folder / file).exists():

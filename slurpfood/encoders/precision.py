@@ -1,7 +1,8 @@
 """Which floats a device computes in."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
+from typing import Any
 
 import torch
 
@@ -15,13 +16,17 @@ def has_bf16(device: torch.device) -> bool:
 
 
 def use_true_float32() -> None:
-    """Undo SpeechBrain's choice of TF32, whose ten bits would make a GPU disagree with a CPU."""
+    """For a recipe's whole process: undo SpeechBrain's TF32, or a GPU would disagree with a CPU."""
     torch.backends.cuda.matmul.allow_tf32 = torch.backends.cudnn.allow_tf32 = False
 
 
 @contextmanager
 def exact_inference(device: torch.device) -> Iterator[None]:
-    """Compute in true float32 and without gradients."""
-    use_true_float32()
-    with torch.no_grad(), torch.autocast(device.type, enabled=False):
+    """Compute in true float32 and without gradients, and leave torch's flags as they were."""
+    backends: Any = torch.backends
+    with ExitStack() as restore, torch.no_grad(), torch.autocast(device.type, enabled=False):
+        for kernels in (backends.cuda.matmul, backends.cudnn.conv, backends.cudnn.rnn):
+            if device.type == "cuda" and kernels.fp32_precision == "tf32":
+                kernels.fp32_precision = "ieee"
+                restore.callback(setattr, kernels, "fp32_precision", "tf32")
         yield
