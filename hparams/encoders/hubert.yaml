@@ -1,7 +1,11 @@
 # HuBERT.
 encoder_source: facebook/hubert-base-ls960
+adapter: null  # or lora; see docs/encoders.md
+adapter_layers: null
 
 backbone: !apply:slurpfood.encoders.wav2vec2.Wav2Vec2Backbone.from_source
     source: !ref <encoder_source>
     layer: !ref <layer>
     frozen_layers: !ref <frozen_layers>
+    adapter: !ref <adapter>
+    adapter_layers: !ref <adapter_layers>

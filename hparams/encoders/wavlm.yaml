@@ -1,7 +1,11 @@
 # WavLM, the paper's encoder.
 encoder_source: microsoft/wavlm-base-plus
+adapter: null  # or lora; see docs/encoders.md
+adapter_layers: null
 
 backbone: !apply:slurpfood.encoders.wav2vec2.Wav2Vec2Backbone.from_source
     source: !ref <encoder_source>
     layer: !ref <layer>
     frozen_layers: !ref <frozen_layers>
+    adapter: !ref <adapter>
+    adapter_layers: !ref <adapter_layers>

@@ -142,7 +142,10 @@ class Experiment:
         except (ImportError, TypeError) as error:
             raise InputError(f"{self.name}: its YAML cannot be built: {error}") from error
         if not hasattr(hparams["backbone"], "front_end_batch"):
-            raise InputError(f"{settings['encoder']}: its backbone is not a subclass of Backbone")
+            raise InputError(
+                f"{settings['encoder']}: its backbone is not a subclass of Backbone. For a lobe "
+                "or an adapter, see docs/encoders.md."
+            )
         return hparams
 
     def _check_can_hold(self, condition: Condition) -> None:

@@ -3,57 +3,24 @@
 No constructor runs, and a description can name only layers, and classes that the user has imported.
 """
 
-import importlib
-import sys
-from contextlib import suppress
-from pathlib import Path
-from typing import Any, TypeVar
+import inspect
+from dataclasses import is_dataclass
+from typing import Any
 
 import numpy as np
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from slurpfood.encoders.class_names import class_name, class_named
 from slurpfood_prep.errors import InputError
 
-Kind = TypeVar("Kind")
-
-# Importing runs code, so a model may ask only for these.
-TRUSTED_MODULES = (
-    *("slurpfood.", "torch.nn.modules.", "torchaudio.transforms."),
-    *("speechbrain.nnet.", "speechbrain.lobes.", "speechbrain.processing."),
-)
 NAMED_VALUES = {
     **{f"F.{name}": value for name, value in vars(F).items() if callable(value) and name.islower()},
     **{f"torch.{name}": getattr(torch, name) for name in ("tanh", "sigmoid", "exp", "log", "abs")},
     **{str(value): value for value in vars(torch).values() if isinstance(value, torch.dtype)},
 }
 TORCHS_OWN = vars(nn.Module())
-
-
-def class_name(kind: type) -> str:
-    """A class of the running script goes by the script's name, under which it can be imported."""
-    module = kind.__module__
-    if module == "__main__":
-        module = Path(getattr(sys.modules[module], "__file__", module)).stem
-    return f"{module}.{kind.__qualname__}"
-
-
-def class_named(name: str, base: type[Kind]) -> type[Kind]:
-    """The subclass of `base` with this `class_name`, if it is trusted or already imported."""
-    module, _, own_name = name.rpartition(".")
-    if module.startswith(TRUSTED_MODULES) and "__" not in module:
-        with suppress(ModuleNotFoundError):
-            importlib.import_module(module)
-    for place in (module, "__main__"):
-        found = vars(sys.modules[place]).get(own_name) if place in sys.modules else None
-        is_kind = isinstance(found, type) and issubclass(found, base)
-        if is_kind and (place == module or class_name(found) == name):  # type: ignore[arg-type]
-            return found  # type: ignore[return-value]
-    raise InputError(
-        f"The model needs the class {name}, which is not part of slurpfood. If you trust it, give "
-        f"the command the option --code {module}.py, or import {module} in Python first."
-    )
 
 
 def describe(module: nn.Module) -> dict[str, Any]:
@@ -71,8 +38,17 @@ def describe(module: nn.Module) -> dict[str, Any]:
         raise InputError(f"{name} cannot be saved: {error}") from error
     unsaved = {key: module._buffers[key] for key in module._non_persistent_buffers_set}
     own = {key: value for key, value in dict(state).items() if key not in TORCHS_OWN}  # type: ignore[call-overload]
+    # A wrapper may offer a method of one of its parts as its own, under the same name.
+    borrowed = {
+        key: part
+        for key, value in own.items()
+        for part, child in module._modules.items()
+        if inspect.ismethod(value) and value == getattr(child, key, None)
+    }
+    own = {key: value for key, value in own.items() if key not in borrowed}
     return {
         "class": name,
+        "methods": borrowed,
         "attributes": {key: _encoded(value, module, key) for key, value in own.items()},
         "constants": {key: _encoded(value, module, key) for key, value in unsaved.items()},
         "parameters": {key: _layout(value) for key, value in module._parameters.items()},
@@ -98,6 +74,9 @@ def rebuild(description: dict[str, Any]) -> nn.Module:
     for key, child in description["modules"].items():
         module._modules[key] = child and rebuild(child)
     own = {key: _decoded(value, module) for key, value in description["attributes"].items()}
+    own |= {
+        key: getattr(module._modules[part], key) for key, part in description["methods"].items()
+    }
     module.__setstate__(vars(module) | own)
     return module
 
@@ -128,6 +107,9 @@ def _encoded(value: Any, owner: nn.Module, key: str) -> Any:
             return "cpu"
         case type() if issubclass(value, nn.Module):
             return {"class": class_name(value)}
+        case _ if is_dataclass(type(value)) and hasattr(value, "__dict__"):
+            fields = _encoded(vars(value), owner, key)
+            return {"dataclass": class_name(type(value)), "fields": fields}
     for kind, known in {"own": owner._parameters | owner._modules, "named": NAMED_VALUES}.items():
         if name := next((name for name, item in known.items() if item is value), None):
             return {kind: name}
@@ -150,6 +132,12 @@ def _decoded(value: Any, owner: nn.Module) -> Any:
             return dict(_decoded(pairs, owner))
         case {"class": name}:
             return class_named(name, nn.Module)
+        case {"dataclass": name, "fields": fields}:
+            if not is_dataclass(kind := class_named(name, object)):
+                raise TypeError(f"{name} is not a dataclass")
+            record = object.__new__(kind)
+            vars(record).update(_decoded(fields, owner))
+            return record
         case {"own": name}:
             return (owner._parameters | owner._modules)[name]
         case {"named": name}:

@@ -3,7 +3,7 @@
 import hashlib
 import json
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from itertools import chain
 from pathlib import Path
 from typing import Any, Self
@@ -11,6 +11,7 @@ from typing import Any, Self
 import torch
 from torch import Tensor, nn
 
+from slurpfood.encoders.class_names import class_name, class_named
 from slurpfood_prep.errors import InputError
 
 
@@ -19,7 +20,7 @@ class Backbone(nn.Module, ABC):
 
     `front_end` hears one clip alone, so its output can be cached. `forward` is the encoder: it
     takes a padded batch of those outputs, and a clip's frames must not depend on its batch mates.
-    Parameters of the front end have `requires_grad=False`; all others are trained.
+    Parameters of the front end must have `requires_grad=False`.
 
     Attributes
     ----------
@@ -44,7 +45,7 @@ class Backbone(nn.Module, ABC):
         return [self.front_end(clip) for clip in clips]
 
     def forward(self, features: Tensor, lengths: Tensor) -> Tensor:
-        """Turn `[clips, steps, ...]` into `[clips, steps, width]`; the identity by default.
+        """Turn `[clips, steps, ...]` into `[clips, frames, width]`; the identity by default.
 
         `lengths` counts each clip's steps and stays on the CPU. Frames past it are ignored.
         """
@@ -92,6 +93,11 @@ class Backbone(nn.Module, ABC):
     def is_frozen(self) -> bool:
         return not any(parameter.requires_grad for parameter in self.parameters())
 
+    @property
+    def encoder_size(self) -> int:
+        """How many weights `forward` passes through; by default, those that are trained."""
+        return sum(weight.numel() for weight in self.parameters() if weight.requires_grad)
+
     def identity(self) -> str:
         """A digest of the front end's kind, settings and weights."""
         description = [type(self).__qualname__, self.front_end_settings()]
@@ -101,3 +107,12 @@ class Backbone(nn.Module, ABC):
                 digest.update(name.encode())
                 digest.update(tensor.cpu().contiguous().view(-1).view(torch.uint8).numpy().data)
         return digest.hexdigest()
+
+
+def describe_backbone(backbone: Backbone) -> dict[str, Any]:
+    return {"class": class_name(type(backbone)), "settings": backbone.settings()}
+
+
+def rebuild_backbone(description: Mapping[str, Any], folder: Path) -> Backbone:
+    """The backbone that was described, until the caller loads its weights."""
+    return class_named(description["class"], Backbone).rebuild(description["settings"], folder)

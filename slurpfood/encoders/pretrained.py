@@ -10,11 +10,17 @@ from torch import Tensor
 
 Config = dict[str, Any]
 
+PLAIN_PATH = "--encoder=transformers takes any audio encoder."
+
 
 def architecture(config: Config) -> Config:
     """A transformers config without its paths, or the entries that could name code to run."""
     unsafe = ("_", "auto_map", "attn_implementation", "experts_implementation", "quantization")
-    return {key: value for key, value in config.items() if not key.startswith(unsafe)}
+    return {
+        key: architecture(value) if isinstance(value, dict) and key != "label2id" else value
+        for key, value in config.items()
+        if not key.startswith(unsafe)
+    }
 
 
 def config_of(model: Any) -> Config:

@@ -8,6 +8,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.utils import parametrize
 
+from slurpfood.encoders.adapters import Adapter, Patterns
 from slurpfood.encoders.depth import Freezing, LayerChoice
 from slurpfood.encoders.hub import load_pretrained, model_folder
 from slurpfood.encoders.packed.backbone import PackedBackbone, Stack
@@ -20,7 +21,7 @@ from slurpfood.encoders.packed.layers import (
     activation_named,
 )
 from slurpfood.encoders.packed.packing import Packing
-from slurpfood.encoders.pretrained import Config, config_of, weights_of
+from slurpfood.encoders.pretrained import PLAIN_PATH, Config, config_of, weights_of
 from slurpfood_prep.errors import InputError
 from slurpfood_prep.files import read_json
 
@@ -73,16 +74,23 @@ class Wav2Vec2Backbone(PackedBackbone):
 
     @classmethod
     def from_source(
-        cls, source: str | Path, layer: LayerChoice = "last", frozen_layers: Freezing = 0
+        cls,
+        source: str | Path,
+        layer: LayerChoice = "last",
+        frozen_layers: Freezing = 0,
+        adapter: Adapter = None,
+        adapter_layers: Patterns = None,
     ) -> Self:
         """Load a pretrained model by its hub name or folder."""
         folder = model_folder(source, needs="preprocessor_config.json")
         model_class = _model_class(read_json(folder / "config.json"), source)
         normalise = read_json(folder / "preprocessor_config.json").get("do_normalize", True)
-        return cls.from_model(load_pretrained(model_class, folder), normalise, layer, frozen_layers)
+        model = load_pretrained(model_class, folder)
+        backbone = cls.from_model(model, normalise, layer, frozen_layers)
+        return backbone.with_adapters(adapter, adapter_layers)
 
-    def settings(self) -> dict[str, Any]:
-        return super().settings() | {"normalise": self.normalise, "config": self.config}
+    def front_end_settings(self) -> dict[str, Any]:
+        return super().front_end_settings() | {"normalise": self.normalise, "config": self.config}
 
 
 class Convolution(nn.Module):
@@ -192,8 +200,9 @@ def _model_class(config: Config, source: str | Path) -> Any:
 
     kind = config.get("model_type")
     if kind not in MODEL_CLASSES:
-        raise InputError(f"{source} is a {kind} model, not one of {', '.join(MODEL_CLASSES)}")
+        known = ", ".join(MODEL_CLASSES)
+        raise InputError(f"{source} is a {kind} model, not one of {known}. {PLAIN_PATH}")
     for option in ("add_adapter", "adapter_attn_dim", "conv_pos_batch_norm"):
         if config.get(option):
-            raise InputError(f"{source} sets {option}, so it needs a backbone of its own")
+            raise InputError(f"{source} sets {option}, which this encoder lacks. {PLAIN_PATH}")
     return getattr(transformers, MODEL_CLASSES[kind])

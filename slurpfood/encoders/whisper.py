@@ -10,11 +10,12 @@ from torch import Tensor, nn
 from torchaudio.transforms import MelSpectrogram
 
 from slurpfood.audio import SAMPLE_RATE
+from slurpfood.encoders.adapters import Adapter, Patterns
 from slurpfood.encoders.depth import Freezing, LayerChoice
 from slurpfood.encoders.hub import load_pretrained, model_folder
 from slurpfood.encoders.packed.backbone import PackedBackbone, Stack
 from slurpfood.encoders.packed.layers import FeedForward, Layer, SelfAttention
-from slurpfood.encoders.pretrained import Config, config_of, weights_of
+from slurpfood.encoders.pretrained import PLAIN_PATH, Config, config_of, weights_of
 from slurpfood_prep.errors import InputError
 from slurpfood_prep.files import read_json
 
@@ -62,7 +63,12 @@ class WhisperBackbone(PackedBackbone):
 
     @classmethod
     def from_source(
-        cls, source: str | Path, layer: LayerChoice = "last", frozen_layers: Freezing = 0
+        cls,
+        source: str | Path,
+        layer: LayerChoice = "last",
+        frozen_layers: Freezing = 0,
+        adapter: Adapter = None,
+        adapter_layers: Patterns = None,
     ) -> Self:
         """Load a pretrained model by its hub name or folder."""
         from transformers import WhisperModel  # takes seconds, and a saved model opens without it
@@ -70,11 +76,12 @@ class WhisperBackbone(PackedBackbone):
         folder = model_folder(source)
         kind = read_json(folder / "config.json").get("model_type")
         if kind != "whisper":
-            raise InputError(f"{source} is a {kind} model, not Whisper")
-        return cls.from_model(load_pretrained(WhisperModel, folder).encoder, layer, frozen_layers)
+            raise InputError(f"{source} is a {kind} model, not Whisper. {PLAIN_PATH}")
+        encoder = load_pretrained(WhisperModel, folder).encoder
+        return cls.from_model(encoder, layer, frozen_layers).with_adapters(adapter, adapter_layers)
 
-    def settings(self) -> dict[str, Any]:
-        return super().settings() | {"config": self.config}
+    def front_end_settings(self) -> dict[str, Any]:
+        return super().front_end_settings() | {"config": self.config}
 
 
 class Convolutions(nn.Module):

@@ -84,8 +84,8 @@ class Explainer:
     def _method_for(self, model: IntentModel, run: Path) -> str:
         asked, has_frames = self.settings.method, model.backbone.frame_seconds is not None
         if asked == "auto":
-            trained = sum(p.numel() for p in model.backbone.parameters() if p.requires_grad)
-            return "gradients" if has_frames and trained <= MOST_TRAINED_WEIGHTS else "occlusion"
+            is_small = model.backbone.encoder_size <= MOST_TRAINED_WEIGHTS
+            return "gradients" if has_frames and is_small else "occlusion"
         if asked != "occlusion" and not has_frames:
             raise InputError(f"{run}: its encoder has no gradient in time. Use --method=occlusion.")
         return asked

@@ -1,18 +1,17 @@
 """A model on disk: complete, checksummed, and read as JSON and safetensors alone."""
 
-import importlib
-import sys
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import torch
 from safetensors import SafetensorError
 from safetensors.torch import load_file, save
 from torch import Tensor
 
-from slurpfood.encoders.base import Backbone
+from slurpfood.encoders.base import Backbone, describe_backbone, rebuild_backbone
 from slurpfood.models.hyperparams import HYPERPARAMS_FILE, write_hyperparams
 from slurpfood_prep.errors import InputError, refuse
 from slurpfood_prep.files import read_json, read_stored, write_json, write_text
@@ -60,10 +59,7 @@ def save_model(
             "kind": kind,
             "made_by": f"slurpfood {version('slurpfood')}",
             "description": description,
-            "backbones": [
-                {"class": f"{type(b).__module__}.{type(b).__name__}", "settings": b.settings()}
-                for b in backbones
-            ],
+            "backbones": list(map(describe_backbone, backbones)),
             "sha256": checksums(draft),
         }
         write_json(index, draft / INDEX)
@@ -152,19 +148,8 @@ def _check_files(folder: Path, expected: Mapping[str, str]) -> None:
 
 
 def _read_backbone(entry: Mapping[str, Any], folder: Path) -> Backbone:
-    module_name, _, class_name = entry["class"].rpartition(".")
-    # Importing runs code, so a model may ask only for ours, or for what the user has imported.
-    if module_name.startswith("slurpfood.") and "__" not in module_name:
-        with suppress(ModuleNotFoundError):
-            importlib.import_module(module_name)
-    found = vars(sys.modules[module_name]).get(class_name) if module_name in sys.modules else None
-    if not (isinstance(found, type) and issubclass(found, Backbone)):
-        raise InputError(
-            f"{folder} needs the backbone {entry['class']}, which is not part of slurpfood. "
-            f"If you trust it, give `slurpfood predict` the option --code {module_name}.py, or "
-            f"import {module_name} in Python before you load the model."
-        )
-    backbone = found.rebuild(entry["settings"], folder)
+    with torch.random.fork_rng(devices=[]):  # new layers draw weights from the caller's generator
+        backbone = rebuild_backbone(entry, folder)
     backbone.load_state_dict(load_file(folder / WEIGHTS))
     return backbone.eval()
 

@@ -1,17 +1,19 @@
 """Convolutions and a transformer, with a movable line between the frozen and the trained."""
 
 from collections.abc import Iterable, Mapping
+from pathlib import Path
 from typing import Any, Self
 
 import torch
 from torch import Tensor, nn
 
+from slurpfood.encoders import adapters
 from slurpfood.encoders.base import Backbone
 from slurpfood.encoders.depth import Freezing, LayerChoice, used_and_frozen
 from slurpfood.encoders.layer_sum import LayerSum
 from slurpfood.encoders.packed.checked_replay import CheckedReplay
 from slurpfood.encoders.packed.cuda_graphs import Replayer
-from slurpfood.encoders.packed.layers import Block, RelativePositions
+from slurpfood.encoders.packed.layers import Block, Linear, RelativePositions
 from slurpfood.encoders.packed.packing import Packing
 
 
@@ -120,7 +122,16 @@ class PackedBackbone(Backbone):
         for module in self._frozen_modules():
             module.requires_grad_(False)
         self._replayer: CheckedReplay | None = None
+        self.adapted: list[str] = []
         self.eval()
+
+    def with_adapters(self, adapter: adapters.Adapter, patterns: adapters.Patterns) -> Self:
+        """Given an `adapter`, train one around each linear layer instead of the layers' weights."""
+        if adapter is not None or patterns is not None:
+            upper = self.upper or nn.Module()
+            linears = [name for name, part in upper.named_modules() if isinstance(part, Linear)]
+            self.adapted = adapters.insert_adapters(upper, linears, adapter, patterns)
+        return self
 
     def front_end(self, clip: Tensor) -> Tensor:
         frames = self.convolutions(clip)
@@ -161,8 +172,25 @@ class PackedBackbone(Backbone):
             module.eval()
         return self
 
+    @property
+    def encoder_size(self) -> int:
+        return sum(weight.numel() for weight in self.upper.parameters()) if self.upper else 0
+
     def settings(self) -> dict[str, Any]:
+        settings = self.front_end_settings()
+        if self.upper and self.adapted:
+            settings["adapters"] = adapters.describe_adapters(self.upper, self.adapted)
+        return settings
+
+    def front_end_settings(self) -> dict[str, Any]:
         return {"layer": self.layer, "frozen_layers": self.frozen_layers}
+
+    @classmethod
+    def rebuild(cls, settings: dict[str, Any], folder: Path) -> Self:
+        backbone = cls(**{key: value for key, value in settings.items() if key != "adapters"})
+        if backbone.upper and "adapters" in settings:
+            backbone.adapted = adapters.rebuild_adapters(backbone.upper, settings["adapters"])
+        return backbone
 
     def _frozen_modules(self) -> list[nn.Module]:
         return [module for module in (self.convolutions, self.lower) if module]

@@ -1,17 +1,11 @@
 """Plain operations, routed to the fastest kernel that torch has for each device."""
 
 import math
-import os
 from functools import lru_cache
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
-
-# oneDNN keeps a kernel for each of the last 1,024 shapes. Packed batches seldom repeat a shape, so
-# those would take up gigabytes and save no time.
-os.environ.setdefault("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "160")
-os.environ.setdefault("LRU_CACHE_CAPACITY", "160")
 
 HAS_ONEDNN = torch.backends.mkldnn.is_available()
 TAPS_AT_ONCE = 16
@@ -21,8 +15,8 @@ SHORTEST_MASK = 2**21
 def linear(layer: nn.Linear, frames: Tensor) -> Tensor:
     """`layer(frames)`. In float32 on an AMD processor, oneDNN is twice as fast as the default."""
     if frames.is_cpu and HAS_ONEDNN and not torch.is_autocast_enabled("cpu"):
-        return layer(frames.to_mkldnn()).to_dense()
-    return layer(frames)
+        return F.linear(frames.to_mkldnn(), layer.weight, layer.bias).to_dense()
+    return F.linear(frames, layer.weight, layer.bias)
 
 
 def dropout(values: Tensor, rate: float) -> Tensor:

@@ -13,6 +13,7 @@ import torch
 from torch import Tensor, nn
 
 from slurpfood.encoders.packed.kernels import attention, dropout, linear
+from slurpfood.encoders.pretrained import PLAIN_PATH
 from slurpfood_prep.errors import InputError
 
 GATE_OUTPUTS = 8
@@ -27,13 +28,17 @@ ACTIVATIONS: dict[str, Callable[[], nn.Module]] = {
 
 def activation_named(name: str) -> nn.Module:
     if name not in ACTIVATIONS:
-        raise InputError(f"The model's activation is {name}, not one of {', '.join(ACTIVATIONS)}")
+        known = ", ".join(ACTIVATIONS)
+        raise InputError(f"The model's activation is {name}, not one of {known}. {PLAIN_PATH}")
     return ACTIVATIONS[name]()
 
 
-class UnsetLinear(nn.Linear):
+class Linear(nn.Linear):
     def reset_parameters(self) -> None:
         """Drawing weights that a checkpoint then replaces would take a second."""
+
+    def forward(self, frames: Tensor) -> Tensor:
+        return linear(self, frames)
 
 
 class Block(NamedTuple):
@@ -84,15 +89,15 @@ class SelfAttention(nn.Module):
 
     def __init__(self, width: int, heads: int, rate: float, gate: bool = False) -> None:
         super().__init__()
-        self.output = UnsetLinear(width, width)
-        self.inputs = UnsetLinear(width, 3 * width)
+        self.output = Linear(width, width)
+        self.inputs = Linear(width, 3 * width)
         self.heads = heads
         self.rate = rate
         self.gate = PositionGate(width, heads) if gate else None
 
     def forward(self, frames: Tensor, blocks: Sequence[Block]) -> Tensor:
         sizes = [block.rows * block.length for block in blocks]
-        inputs = linear(self.inputs, frames)
+        inputs = self.inputs(frames)
         gates = self.gate(frames).to(inputs.dtype).split(sizes) if self.gate else ()
         outputs = []
         for index, (block, part) in enumerate(zip(blocks, inputs.split(sizes), strict=True)):
@@ -104,20 +109,20 @@ class SelfAttention(nn.Module):
                 bias = gated if bias is None else gated + bias
             heard = attention(query, key, value, bias, self.rate * self.training)
             outputs.append(heard.transpose(1, 2).reshape(sizes[index], -1))
-        return linear(self.output, torch.cat(outputs))
+        return self.output(torch.cat(outputs))
 
 
 class FeedForward(nn.Module):
     def __init__(self, width: int, inner_width: int, activation: str, rate: float) -> None:
         super().__init__()
-        self.expand = UnsetLinear(width, inner_width)
+        self.expand = Linear(width, inner_width)
         self.activation = activation_named(activation)
-        self.contract = UnsetLinear(inner_width, width)
+        self.contract = Linear(inner_width, width)
         self.rate = rate
 
     def forward(self, frames: Tensor) -> Tensor:
-        hidden = self.activation(linear(self.expand, frames))
-        return linear(self.contract, dropout(hidden, self.rate * self.training))
+        hidden = self.activation(self.expand(frames))
+        return self.contract(dropout(hidden, self.rate * self.training))
 
 
 class Layer(nn.Module):

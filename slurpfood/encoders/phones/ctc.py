@@ -43,7 +43,7 @@ class CtcModel(nn.Module):
             getattr(model.base_model, UNUSED_WEIGHT).zero_()
         for layer in model.modules():
             if type(layer).forward is nn.Linear.forward:
-                layer.forward = partial(linear, layer.forward)
+                layer.forward = partial(linear, layer)
 
     @classmethod
     def from_source(cls, source: str) -> Self:
