@@ -11,7 +11,7 @@ def export_recipe(
     name: Annotated[str, typer.Argument(help="slurp_ood, kshot, or one experiment or YAML file.")],
     folder: Annotated[Path, typer.Argument(help="A SpeechBrain checkout, or a new folder.")],
 ) -> None:
-    """Write a recipe as SpeechBrain's repository wants it. Add --key=value to change a setting."""
+    """Write a recipe for SpeechBrain, which needs no slurpfood. --key=value changes a setting."""
     from slurpfood.export import recipe as exporter
 
     place = exporter.export_recipe(name, folder.expanduser(), context.args)

@@ -25,15 +25,21 @@ def pooling_of(hparams: Mapping[str, Any]) -> nn.Module:
     pooling, width = hparams["pooling"], hparams["backbone"].width
     if isinstance(pooling, str):
         pooling = _built(OURS[pooling], {**hparams, "width": width}, ["width", "segment_frames"])
-    elif callable(pooling) and not isinstance(pooling, nn.Module):
+    pooling = built_pooling(pooling, width)
+    pooled_width(pooling, width)
+    describe(pooling)  # one that cannot be saved is refused before it is trained
+    return pooling
+
+
+def built_pooling(pooling: Any, width: int) -> nn.Module:
+    """A module as it is, or one made from a class."""
+    if callable(pooling) and not isinstance(pooling, nn.Module):
         try:
             pooling = _built(pooling, {"width": width}, ["width"])
         except TypeError as error:
             raise InputError(f"pooling must be an nn.Module, or a class of one: {error}") from error
     if not isinstance(pooling, nn.Module):
         raise InputError(f"pooling must be an nn.Module, not a {type(pooling).__name__}")
-    pooled_width(pooling, width)
-    describe(pooling)  # one that cannot be saved is refused before it is trained
     return pooling
 
 

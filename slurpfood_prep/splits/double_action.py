@@ -63,8 +63,8 @@ def _choose_pairings(
     by_action = "action" in labels and not labels.duplicated(["scenario", "action"]).any()
     actions = (labels["action"] if by_action else labels.index.to_series()).to_dict()
     alike: dict[frozenset[str], list[Pairing]] = {}
-    for _, members in labels.groupby("scenario"):
-        for pairing in _pairings_within(members.index.tolist(), random):
+    for _, group in labels.groupby("scenario"):
+        for pairing in _pairings_within(group.index.tolist(), random):
             alike.setdefault(frozenset(actions[intent] for intent in pairing), []).append(pairing)
 
     candidates = list(alike.values())
