@@ -15,7 +15,7 @@ from slurpfood.audio import SAMPLE_RATE, load_audio
 from slurpfood.encoders.hub import model_folder
 from slurpfood.encoders.meaning.backbone import FEWEST_BEAMS
 from slurpfood.encoders.meaning.sentences import as_spoken
-from slurpfood.encoders.meaning.transcriber import Transcriber, read_hypotheses
+from slurpfood.encoders.meaning.transcriber import NBest, Transcriber
 from slurpfood_prep.prepare import build_split
 
 
@@ -47,12 +47,14 @@ def main() -> None:
         print(f"{name}: {seconds:.2f} CPU s a clip, {errors} errors in {sum(map(len, said))} words")
         return texts
 
-    def best(found: list[torch.Tensor]) -> list[str]:
-        return [read_hypotheses(hypotheses)[0][0] for hypotheses in found]
+    def best(n_bests: list[NBest]) -> list[str]:
+        return [n_best[0].text for n_best in n_bests]
 
     print(f"{len(clips)} clips of {sum(map(len, clips)) / len(clips) / SAMPLE_RATE:.1f} s, {dtype}")
-    together = measure("ours, together", lambda: best(ours.front_end_batch(clips)))
-    alone = measure("ours, one by one", lambda: best([ours.front_end(clip) for clip in clips]))
+    together = measure("ours, together", lambda: best(ours.transcribe(clips)))
+    alone = measure(
+        "ours, one by one", lambda: best([ours.transcribe([clip])[0] for clip in clips])
+    )
     measure("transformers, one by one", lambda: [stock_text(clip) for clip in clips])
     print(f"{sum(map(str.__eq__, together, alone))} texts are the same together and alone")
 

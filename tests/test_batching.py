@@ -26,3 +26,11 @@ def test_each_row_is_scored_once(rows, batch_size, processes):
 def test_each_epoch_is_shuffled_anew():
     first, second = (training_plan(100, 10, seed=0, epoch=epoch)[0] for epoch in (1, 2))
     assert set(first) != set(second)
+
+
+@given(st.integers(1, 50), st.integers(1, 8), st.integers(0, 30))
+def test_least_steps_adds_whole_passes_and_no_more(rows, batch_size, least_steps):
+    once = training_plan(rows, batch_size, 0, 1)
+    plan = training_plan(rows, batch_size, 0, 1, least_steps=least_steps)
+    assert len(plan) - len(once) < max(least_steps, 1) <= len(plan)
+    assert np.bincount(np.concatenate(plan)).tolist() == [len(plan) // len(once)] * rows

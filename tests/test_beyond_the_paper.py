@@ -1,10 +1,12 @@
 """The recipe with transcripts, ready hypotheses, rooms, priors and held-out dev sets."""
 
 import json
+from itertools import product
 
 import numpy as np
 import pandas as pd
 import pytest
+import torch
 from hypothesis import assume, given
 from hypothesis import strategies as st
 
@@ -90,6 +92,41 @@ def test_the_saved_model_answers_as_the_run_did(train, split):
     assert likeliest.tolist() == pytest.approx(confidences(run), abs=1e-3)
 
 
+def test_predictions_come_with_their_hypotheses(train, split):
+    run = train()
+    clips = [torch.from_numpy(load_audio(path)) for path in split["test"]["wav"]]
+    n_bests = IntentModel.load(run / "model").backbone.transcriber.transcribe(clips)
+    written = pd.read_csv(run / "predictions_test.csv", keep_default_na=False)
+    assert written["hypothesis"].tolist() == [n_best[0].text for n_best in n_bests]
+
+
+def test_the_ngram_baseline_shares_the_recogniser_s_cache(train, split, tiny_meaning, transcribed):
+    train()
+    run = train("ngrams", {"encoder": "ngrams", "encoder_source": tiny_meaning["encoder_source"]})
+    assert len(transcribed) == SIZES["test"]
+    clips = [load_audio(path) for path in split["test"]["wav"]]
+    likeliest = IntentModel.load(run / "model").log_probabilities(clips).exp().amax(1)
+    assert likeliest.tolist() == pytest.approx(confidences(run), abs=1e-3)
+
+
+def test_a_few_orders_teach_pairings_that_they_lack(train, split, tmp_path):
+    drinks, sizes = ["latte", "mocha", "cocoa"], ["small", "large", "eight ounce"]
+    openings = ["can i have a", "make me a", "i want a", "brew a"]
+    orders = pd.DataFrame(product(drinks, sizes, openings), columns=["drink", "size", "opening"])
+    orders["transcript"] = orders["opening"] + " " + orders["size"] + " " + orders["drink"]
+    orders = orders.assign(ID=orders["transcript"], wav=orders["transcript"] + ".wav", duration=1)
+    is_new = orders["drink"].map(drinks.index) == orders["size"].map(sizes.index)
+    is_dev = orders["opening"] == openings[0]
+    split |= {"train": orders[~is_new & ~is_dev], "dev": orders[~is_new & is_dev]}
+    split["test"] = orders[is_new]
+    table = tmp_path / "asr.csv"
+    misheard = orders["transcript"].str.replace("latte", "latter")
+    pd.DataFrame({"file": orders["wav"], "asr_text": misheard}).to_csv(table, index=False)
+    run = train(target="drink+size", hypotheses_file=table, number_of_epochs=10, name_prior=0)
+    assert results_of(run)["tests"]["test"]["accuracy"] == 1
+    assert min(confidences(run)) > 0.5
+
+
 def test_a_subset_that_lacks_a_transcript_is_heard(train, split, transcribed):
     split["dev"].iloc[0, split["dev"].columns.get_loc("transcript")] = ""
     assert list(results_of(train())["inputs"].values()) == ["transcripts", "audio", "audio"]
@@ -125,7 +162,8 @@ def test_the_penalty_holds_the_heads_at_the_labels_names(train):
         run = train(name, head_penalty=penalty, number_of_epochs=1, batch_size=1, name_prior=5)
         model = IntentModel.load(run / "model")
         directions = model.heads.linear.weight * model.heads.scale
-        return (directions - 5 * model.backbone.embed_texts(model.labels)).norm()
+        names = model.backbone.embed_texts(model.labels)
+        return (directions - 5 * names)[:, : model.heads.dense].norm()
 
     assert distance("held", 100) < distance("free", 0) / 3
 

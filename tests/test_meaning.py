@@ -3,16 +3,18 @@
 import json
 import math
 import shutil
+import zlib
 
 import pytest
 import torch
 import transformers
 
 from slurpfood.encoders.meaning import text
-from slurpfood.encoders.meaning.backbone import MeaningBackbone, meanings
+from slurpfood.encoders.meaning.backbone import MeaningBackbone, embed
+from slurpfood.encoders.meaning.ngrams import ngram_indicators
 from slurpfood.encoders.meaning.sentences import SentenceEncoder
-from slurpfood.encoders.meaning.transcriber import Transcriber, read_hypotheses
-from slurpfood.encoders.meaning.whisper_search import listen, search
+from slurpfood.encoders.meaning.transcriber import Hypothesis, Transcriber
+from slurpfood.encoders.meaning.whisper_search import beam_search, encode
 from slurpfood.testing import check_backbone
 from slurpfood_prep.errors import InputError
 
@@ -62,8 +64,8 @@ def test_the_search_scores_hypotheses_as_whisper_does(whisper, stride):
     if stride > 1:  # thinning is exact where the silent frames are all alike
         whisper.encoder.embed_positions.weight[60:] = whisper.encoder.embed_positions.weight[60]
     clips = [noise(1), noise(0.7)]
-    heard = [listen(whisper, mel_of(clip, max_length=25_600)[0], stride) for clip in clips]
-    found = search(whisper, heard, PROMPT, BANNED, END, most_tokens=[7, 3], beams=4)
+    encoded = [encode(whisper, mel_of(clip, max_length=25_600)[0], stride) for clip in clips]
+    found = beam_search(whisper, encoded, PROMPT, BANNED, END, most_tokens=[7, 3], beams=4)
     assert any(END in tokens[:-1] for tokens, _ in found[0])
     for clip, beams in zip(clips, found, strict=True):
         scores = [score for _, score in beams]
@@ -75,24 +77,24 @@ def test_the_search_scores_hypotheses_as_whisper_does(whisper, stride):
 
 def test_hypotheses_do_not_depend_on_batch_mates(transcriber, monkeypatch):
     quiet = noise(1, level=0.001)
-    alone = read_hypotheses(transcriber.front_end(quiet))
-    beside = read_hypotheses(transcriber.front_end_batch([noise(10, level=0.9), quiet])[1])
+    (alone,) = transcriber.transcribe([quiet])
+    beside = transcriber.transcribe([noise(10, level=0.9), quiet])[1]
     assert dict(beside) == pytest.approx(dict(alone), abs=1e-3)
     monkeypatch.setattr("slurpfood.encoders.meaning.transcriber.SECONDS_AT_ONCE", 0.5)
-    beside = read_hypotheses(transcriber.front_end_batch([noise(0.6), quiet])[1])
+    beside = transcriber.transcribe([noise(0.6), quiet])[1]
     assert dict(beside) == pytest.approx(dict(alone), abs=1e-3)
 
 
 def test_a_clip_over_30_seconds_is_heard_to_its_end(transcriber):
     clip = noise(31)
-    whole, *halves = map(read_hypotheses, transcriber.front_end_batch([clip, *clip.chunk(2)]))
+    whole, *halves = transcriber.transcribe([clip, *clip.chunk(2)])
     assert whole[0][0] == f"{halves[0][0][0]} {halves[1][0][0]}"
 
 
 @pytest.mark.parametrize("seconds", [0.025, 29.43, 29.45, 30])
 def test_clips_at_the_window_s_edges_are_transcribed(tiny_meaning, seconds):
     transcriber = Transcriber.from_source(tiny_meaning["encoder_source"], "en", beams=1)
-    ((_, score),) = read_hypotheses(transcriber.front_end(noise(seconds)))
+    ((_, score),) = transcriber.transcribe([noise(seconds)])[0]
     assert -math.inf < score < 0
 
 
@@ -101,7 +103,7 @@ def test_the_backbone_keeps_the_rules(tiny_meaning, monkeypatch, has_bfloat16):
     if not has_bfloat16:
         monkeypatch.setattr(text, "has_bf16", lambda device: False)
     readers = [tiny_meaning["sentence_encoders"]] * 2
-    backbone = MeaningBackbone.from_sources(tiny_meaning["encoder_source"], readers, "fi", 2)
+    backbone = MeaningBackbone.from_sources(tiny_meaning["encoder_source"], readers, "fi", 2, 64)
     identity = backbone.identity()
     check_backbone(backbone)
     assert backbone.is_frozen
@@ -123,17 +125,33 @@ def test_a_sentence_is_pooled_as_its_model_asks(tiny_meaning, tmp_path, pooling,
     bert = transformers.AutoModel.from_pretrained(folder)
     states = bert(torch.tensor([reader.tokens("wake me")]))[0][0]
     expected = states.mean(0) if is_mean else states[0]
-    vector = reader.read(["a much longer sentence " * 50, "wake me", ""])[1][0]
+    vector = reader.encode(["a much longer sentence " * 50, "wake me", ""])[1]
     torch.testing.assert_close(vector, expected / expected.norm(), atol=0.01, rtol=0)
 
 
 def test_likelier_hypotheses_weigh_more_whatever_their_case():
-    def read(texts):
-        return [torch.eye(2)[[["on", "off"].index(words)]] for words in texts]
+    def one_hot(texts):
+        return torch.eye(2)[[["on", "off"].index(words) for words in texts]]
 
-    (vector,) = meanings([[("On.", -1.0), ("on", -1.0), ("Off!", -1 - 2 * math.log(3))]], [read])
-    assert vector[0, 0] / vector[0, 1] == pytest.approx(6)
+    n_best = [Hypothesis("On.", -1), Hypothesis("on", -1), Hypothesis("Off!", -1 - 2 * math.log(3))]
+    vector, ngrams = embed([n_best], [one_hot], 512)[0].split([2, 512])
+    assert vector[0] / vector[1] == pytest.approx(6)
     assert vector.norm() == pytest.approx(1)
+    on, off = ngram_indicators(["on", "off"], 512)
+    torch.testing.assert_close(ngrams, (6 * on + off) / 7)
+
+
+def test_ngrams_are_hashed_as_stored_models_expect():
+    nothing, word = ngram_indicators(["", "茶"], 4096)
+    assert not nothing.any()
+    assert word.nonzero().tolist() == [[zlib.crc32(" 茶 ".encode()) % 4096]]
+
+
+def test_ngrams_alone_keep_the_rules(tiny_meaning):
+    backbone = MeaningBackbone.from_sources(tiny_meaning["encoder_source"], ngram_buckets=64)
+    check_backbone(backbone)
+    with pytest.raises(InputError, match="name_prior needs"):
+        backbone.embed_texts(["alarm"])
 
 
 @pytest.fixture
@@ -166,8 +184,8 @@ def test_a_whisper_with_only_a_vocabulary_and_merges_says_the_same(older, transc
     transcriber.tokenizer.model.save(str(older))
     added = transcriber.tokenizer.get_added_tokens_decoder()
     (older / "added_tokens.json").write_text(json.dumps({t.content: n for n, t in added.items()}))
-    found = Transcriber.from_source(older, "en", 3).front_end(noise(1))
-    assert read_hypotheses(found) == read_hypotheses(transcriber.front_end(noise(1)))
+    found = Transcriber.from_source(older, "en", 3).transcribe([noise(1)])
+    assert found == transcriber.transcribe([noise(1)])
 
 
 def test_wrong_models_are_named(tiny_meaning):
@@ -180,3 +198,5 @@ def test_wrong_models_are_named(tiny_meaning):
         MeaningBackbone.from_sources(whisper, [whisper])
     with pytest.raises(InputError, match="hypotheses is 0"):
         MeaningBackbone.from_sources(whisper, [reader], hypotheses=0)
+    with pytest.raises(InputError, match="sentence_encoders must name a model"):
+        MeaningBackbone.from_sources(whisper, [])

@@ -126,6 +126,7 @@ def encoder_settings(request, tiny_source, tiny_ctc, tiny_meaning):
     if name == "transformers":
         return {"encoder": name, "encoder_source": tiny_source("wav2vec2-conformer")}
     own = {"meaning": tiny_meaning, "phones": {"encoder": name, "encoder_source": tiny_ctc}}
+    own["ngrams"] = {"encoder": name, "encoder_source": tiny_meaning["encoder_source"]}
     return own.get(name) or {"encoder": name, "encoder_source": tiny_source(name)}
 
 

@@ -1,8 +1,9 @@
-# A speech recogniser, then sentence encoders, all frozen. See docs/meaning.md.
+# A speech recogniser, then sentence encoders and character n-grams, all frozen. See docs/meaning.md.
 encoder_source: openai/whisper-small
 language: en
 hypotheses: 5
 sentence_encoders: [sentence-transformers/all-mpnet-base-v2, sentence-transformers/all-MiniLM-L6-v2]
+ngram_buckets: 4096
 from_transcripts: true  # train and dev, if every row has one; never a test set
 hypotheses_file: null  # a table of file and asr_text, which then stands in for the recogniser
 
@@ -11,6 +12,7 @@ backbone: !apply:slurpfood.encoders.meaning.MeaningBackbone.from_sources
     sentence_encoders: !ref <sentence_encoders>
     language: !ref <language>
     hypotheses: !ref <hypotheses>
+    ngram_buckets: !ref <ngram_buckets>
 
 sources: !name:slurpfood.features.text_sources.meaning_sources
     from_transcripts: !ref <from_transcripts>
@@ -19,7 +21,7 @@ sources: !name:slurpfood.features.text_sources.meaning_sources
 frozen_layers: all
 output_norm: false
 
-# Chosen on intents held out from training.
+# Chosen on intents, and pairs of classes, held out from training.
 balance: true
 name_prior: 8
 head_penalty: 3.0e-4
@@ -27,5 +29,6 @@ head_penalty: 3.0e-4
 number_of_epochs: 10
 patience: 0
 batch_size: 64
+least_steps: 100
 lr: 1.0e-3
 lr_schedule: triangle

@@ -51,6 +51,7 @@ head_penalty: 0  # pulls the heads towards that start, or towards zero
 number_of_epochs: 30
 patience: 0  # stop after this many epochs that better neither dev accuracy nor loss; 0 never
 batch_size: 10
+least_steps: 0  # an epoch goes over a small corpus again, until it has had so many steps
 lr: 5.0e-5
 lr_schedule: constant  # or triangle
 fast: false

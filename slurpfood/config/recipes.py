@@ -35,7 +35,7 @@ def check_slurp_ood(settings: Settings) -> None:
             choices = " or ".join(word or "null" for word in words)
             raise InputError(f"{key} is {settings[key]!r}, but must be {choices}, or an object")
     checks.whole_numbers(settings, number_of_epochs=1, batch_size=1, top_k=1, segment_frames=2)
-    checks.whole_numbers(settings, seed=0, split_seed=0, patience=0)
+    checks.whole_numbers(settings, seed=0, split_seed=0, patience=0, least_steps=0)
     checks.positive(settings, "lr")
     if settings["cache_limit_gb"] is not None:
         checks.positive(settings, "cache_limit_gb")

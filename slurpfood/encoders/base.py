@@ -30,11 +30,14 @@ class Backbone(nn.Module, ABC):
         The time between the front end's frames, or None if they are not evenly spaced in time.
     ignores_pauses : bool
         True if silence adds nothing to the output. Otherwise pauses are shortened first.
+    indicators : int
+        How many of a frame's last features are zero unless something, such as a word, is present.
     """
 
     width: int
     frame_seconds: float | None = None
     ignores_pauses = False
+    indicators = 0
 
     @abstractmethod
     def front_end(self, clip: Tensor) -> Tensor:
@@ -100,13 +103,18 @@ class Backbone(nn.Module, ABC):
 
     def identity(self) -> str:
         """A digest of the front end's kind, settings and weights."""
-        description = [type(self).__qualname__, self.front_end_settings()]
-        digest = hashlib.sha256(json.dumps(description, sort_keys=True).encode())
-        for name, tensor in self.state_dict(keep_vars=True).items():
-            if not tensor.requires_grad:
-                digest.update(name.encode())
-                digest.update(tensor.cpu().contiguous().view(-1).view(torch.uint8).numpy().data)
-        return digest.hexdigest()
+        return identity_of(self, self.front_end_settings())
+
+
+def identity_of(module: nn.Module, settings: dict[str, Any]) -> str:
+    """A digest of a module's kind, its `settings` and its frozen weights."""
+    description = [type(module).__qualname__, settings]
+    digest = hashlib.sha256(json.dumps(description, sort_keys=True).encode())
+    for name, tensor in module.state_dict(keep_vars=True).items():
+        if not tensor.requires_grad:
+            digest.update(name.encode())
+            digest.update(tensor.cpu().contiguous().view(-1).view(torch.uint8).numpy().data)
+    return digest.hexdigest()
 
 
 def describe_backbone(backbone: Backbone) -> dict[str, Any]:

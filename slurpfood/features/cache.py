@@ -50,8 +50,6 @@ class CachedFrontEnd:
         A repeatable change to the samples, such as a room. Its `repr` is part of the key.
     """
 
-    noun = "recordings"
-
     def __init__(
         self,
         backbone: Backbone,
@@ -62,10 +60,8 @@ class CachedFrontEnd:
         self.backbone = backbone
         self.view = view
         self.store = FeatureStore(Path(cache_folder).expanduser() / "features", limit_gb)
-        self.identity = _digest(backbone.identity(), view)
-        code = code_digest(modules_behind(type(self), view, *backbone.modules()))
-        rest = _digest(code, version("transformers"), _attributes(backbone))
-        self.group = f"{self.identity}-{rest[:12]}"
+        self.identity = digest(backbone.identity(), view)
+        self.group = cache_group(self.identity, backbone, type(self), view)
 
     def __call__(self, paths: Sequence[AudioPath]) -> list[Tensor]:
         """The features of each file, on the CPU."""
@@ -90,7 +86,7 @@ class CachedFrontEnd:
         """Like `fill`, but return the problems. After the first, files are only checked."""
         missing, problems = self._missing(paths)
         if missing and not (problems or only_check):
-            logger.info("Encoding %d %s, once, into %s", len(missing), self.noun, self.store.folder)
+            logger.info("Encoding %d recordings, once, into %s", len(missing), self.store.folder)
         bar = progress_bar(total=len(missing), desc="Encoding", unit="clip")
         with bar, ThreadPoolExecutor(torch.get_num_threads()) as decoders:
             for chunk in _chunks(missing):
@@ -159,7 +155,13 @@ class CachedFrontEnd:
             yield path, key, features
 
 
-def _attributes(backbone: Backbone) -> list[tuple[str, object]]:
+def cache_group(identity: str, model: torch.nn.Module, *other_code: object) -> str:
+    """The folder of a model's entries, which changes with the code that computes them."""
+    code = code_digest(modules_behind(*other_code, *model.modules()))
+    return f"{identity}-{digest(code, version('transformers'), _attributes(model))[:12]}"
+
+
+def _attributes(backbone: torch.nn.Module) -> list[tuple[str, object]]:
     """The numbers and words in a user's backbone, whose `settings` may leave some out."""
     if type(backbone).__module__.partition(".")[0] in OUR_PACKAGES:
         return []
@@ -178,7 +180,7 @@ def _is_plain(value: object) -> bool:
     return value is None or isinstance(value, str | int | float)
 
 
-def _digest(*values: object) -> str:
+def digest(*values: object) -> str:
     return hashlib.sha256(repr(values).encode()).hexdigest()[:32]
 
 

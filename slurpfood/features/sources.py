@@ -1,7 +1,7 @@
 """Where each subset's features come from. Here, from its audio, in rooms if it is augmented."""
 
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol, runtime_checkable
 
 import numpy as np
 import pandas as pd
@@ -23,6 +23,13 @@ class FrontEnd(Protocol):
     def __call__(self, keys: Sequence[str], /) -> list[Tensor]: ...
 
     def try_to_fill(self, keys: Sequence[str], only_check: bool = False, /) -> list[str]: ...
+
+
+@runtime_checkable
+class Annotating(Protocol):
+    """A front end with text to keep beside each prediction, by the name of its column."""
+
+    def texts(self, key: str, /) -> Mapping[str, str]: ...
 
 
 class Source(NamedTuple):

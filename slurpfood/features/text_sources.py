@@ -3,21 +3,20 @@
 Hypotheses and sentence vectors are cached apart, so that a clip is transcribed only once.
 """
 
-import hashlib
 from collections import Counter
 from collections.abc import Container, Mapping, Sequence
 from functools import partial
 from pathlib import Path, PurePosixPath
-from typing import Any
+from typing import Any, Protocol
 
 import pandas as pd
 from torch import Tensor
 
-from slurpfood.encoders.meaning.backbone import MeaningBackbone, meanings
-from slurpfood.encoders.meaning.sentences import SentenceEncoder, as_spoken
-from slurpfood.encoders.meaning.text import to_bytes
-from slurpfood.encoders.meaning.transcriber import Hypotheses
-from slurpfood.features.cache import AudioPath, CachedFrontEnd, View
+from slurpfood.encoders.meaning.backbone import MeaningBackbone, embed
+from slurpfood.encoders.meaning.sentences import as_spoken
+from slurpfood.encoders.meaning.transcriber import Hypothesis, NBest, from_cache_entry
+from slurpfood.features.cache import CachedFrontEnd, digest
+from slurpfood.features.sentence_cache import CachedSentenceEncoder
 from slurpfood.features.sources import Source, audio_sources
 from slurpfood_prep.digest import content_digest
 from slurpfood_prep.errors import InputError
@@ -35,16 +34,19 @@ def meaning_sources(
 ) -> dict[str, Source]:
     """A test set's transcripts are never read. Nor are any with `augment`, which needs sound."""
     cache = hparams["cache_folder"], hparams["cache_limit_gb"]
-    readers = [CachedSentences(reader, *cache) for reader in backbone.readers]
+    encoders = [CachedSentenceEncoder(encoder, *cache) for encoder in backbone.readers]
+    front_end = partial(TextFrontEnd, encoders, backbone.indicators)
     if hypotheses_file is None:
-        sources = audio_sources(split, backbone, hparams, partial(Listening, readers))
+        sources = audio_sources(
+            split, backbone, hparams, lambda *given: front_end(CachedRecogniser(*given))
+        )
     elif hparams["augment"]:
         raise InputError("augment changes the audio, which is not heard with a hypotheses_file")
     else:
-        table = LookingUp(readers, Path(hypotheses_file).expanduser(), split)
-        sources = dict.fromkeys(split, Source("hypotheses", [table]))
+        table = HypothesisTable(Path(hypotheses_file).expanduser(), split)
+        sources = dict.fromkeys(split, Source("hypotheses", [front_end(table)]))
     if from_transcripts and not (hparams["augment"] or hparams["wav_augment"]):
-        written = Source("transcripts", [Reading(readers)])
+        written = Source("transcripts", [front_end(Transcripts())])
         sources |= {name: written for name in ("train", "dev") if _is_transcribed(split[name])}
     return sources
 
@@ -55,86 +57,89 @@ def _is_transcribed(rows: pd.DataFrame) -> bool:
     return (members(rows, "transcript") != "").sum() == len(members(rows, "wav"))
 
 
-class CachedSentences(CachedFrontEnd):
-    """The cache, with a text where a file's path would be."""
+class HypothesisSource(Protocol):
+    """An n-best list for each key, in the manner of a `FrontEnd`."""
 
-    backbone: SentenceEncoder
-    noun = "sentences"
+    identity: str
 
-    def _key(self, path: AudioPath) -> str:
-        return f"{self.group}/{_digest(path)}"
+    def __call__(self, keys: Sequence[str], /) -> list[NBest]: ...
 
-    def _hear(self, path: AudioPath) -> tuple[str, Tensor]:
-        return self._key(path), to_bytes(str(path))
+    def try_to_fill(self, keys: Sequence[str], only_check: bool, /) -> list[str]: ...
 
 
-class Reading:
-    """A front end whose keys are transcripts. Subclasses get their words elsewhere."""
-
-    def __init__(self, readers: Sequence[CachedSentences], *also_deciding: object) -> None:
-        self.readers = readers
-        self.identity = _digest([*(reader.identity for reader in readers), *also_deciding])
-
-    def hypotheses(self, keys: Sequence[str]) -> list[Hypotheses]:
-        return [[(transcript, 0.0)] for transcript in keys]
-
-    def problems(self, keys: Sequence[str], only_check: bool) -> list[str]:
-        return []
-
-    def __call__(self, keys: Sequence[str]) -> list[Tensor]:
-        return meanings(self.hypotheses(keys), self.readers)
-
-    def try_to_fill(self, keys: Sequence[str], only_check: bool = False) -> list[str]:
-        problems = self.problems(keys, only_check)
-        if not (problems or only_check):
-            texts = sorted({as_spoken(text) for own in self.hypotheses(keys) for text, _ in own})
-            for reader in self.readers:  # by length, as only equal lengths share a batch
-                reader.fill(sorted(texts, key=lambda text: len(reader.backbone.tokens(text))))
-        return problems
-
-
-class Listening(Reading):
-    """Keys are audio files, which the recogniser transcribes."""
+class TextFrontEnd:
+    """From keys to their hypotheses, and from those to the meaning encoder's features."""
 
     def __init__(
         self,
-        readers: Sequence[CachedSentences],
-        backbone: MeaningBackbone,
-        cache_folder: str,
-        limit_gb: float | None,
-        view: View | None,
+        encoders: Sequence[CachedSentenceEncoder],
+        ngram_buckets: int,
+        n_bests: HypothesisSource,
     ) -> None:
-        self.transcribed = CachedFrontEnd(backbone.transcriber, cache_folder, limit_gb, view)
-        self.best = backbone.best
-        super().__init__(readers, self.transcribed.identity)
+        self.encoders, self.ngram_buckets, self.n_bests = encoders, ngram_buckets, n_bests
+        self.identity = digest([own.identity for own in (*encoders, n_bests)], ngram_buckets)
 
-    def hypotheses(self, keys: Sequence[str]) -> list[Hypotheses]:
-        return [self.best(found) for found in self.transcribed(keys)]
+    def __call__(self, keys: Sequence[str]) -> list[Tensor]:
+        return list(embed(self.n_bests(keys), self.encoders, self.ngram_buckets).split(1))
 
-    def problems(self, keys: Sequence[str], only_check: bool) -> list[str]:
-        return self.transcribed.try_to_fill(keys, only_check)
+    def try_to_fill(self, keys: Sequence[str], only_check: bool = False) -> list[str]:
+        problems = self.n_bests.try_to_fill(keys, only_check)
+        if self.encoders and not (problems or only_check):
+            texts = {as_spoken(text) for n_best in self.n_bests(keys) for text, _ in n_best}
+            for encoder in self.encoders:
+                encoder.fill(texts)
+        return problems
+
+    def texts(self, key: str) -> dict[str, str]:
+        return {"hypothesis": self.n_bests([key])[0][0].text}
 
 
-class LookingUp(Reading):
+class Transcripts:
+    """Keys are transcripts, and each is its own only hypothesis."""
+
+    identity = "transcripts"
+
+    def __call__(self, keys: Sequence[str]) -> list[NBest]:
+        return [[Hypothesis(transcript)] for transcript in keys]
+
+    def try_to_fill(self, keys: Sequence[str], only_check: bool) -> list[str]:
+        return []
+
+
+class CachedRecogniser:
+    """Keys are audio files, which are transcribed once. `options` are those of `CachedFrontEnd`."""
+
+    def __init__(self, backbone: MeaningBackbone, *options: Any) -> None:
+        self.cache = CachedFrontEnd(backbone.transcriber, *options)
+        self.identity, self.hypotheses = self.cache.identity, backbone.hypotheses
+
+    def __call__(self, keys: Sequence[str]) -> list[NBest]:
+        return [from_cache_entry(entry)[: self.hypotheses] for entry in self.cache(keys)]
+
+    def try_to_fill(self, keys: Sequence[str], only_check: bool) -> list[str]:
+        return self.cache.try_to_fill(keys, only_check)
+
+
+class HypothesisTable:
     """Keys are audio files, which need not exist: a table of `file` and `asr_text` has their words.
 
     `file` is the end of a recording's path. Several rows for one file are equally likely.
     """
 
-    def __init__(self, readers: Sequence[CachedSentences], path: Path, split: Split) -> None:
-        rows: dict[tuple[str, ...], Hypotheses] = {}
+    def __init__(self, path: Path, split: Split) -> None:
+        rows: dict[tuple[str, ...], NBest] = {}
         table = read_table(path, required=["file", "asr_text"])
         for file, text in zip(table["file"], table["asr_text"], strict=True):
-            rows.setdefault(_parts(file.strip()), []).append((text, 0.0))
+            rows.setdefault(_parts(file.strip()), []).append(Hypothesis(text))
         recordings = {wav for subset in split.values() for wav in members(subset, "wav")}
         self.names = {wav: _longest_ending(wav, rows) for wav in recordings}
         self.path, self.rows, self.owners = path, rows, Counter(self.names.values())
-        super().__init__(readers, content_digest(path))
+        self.identity = content_digest(path)
 
-    def hypotheses(self, keys: Sequence[str]) -> list[Hypotheses]:
+    def __call__(self, keys: Sequence[str]) -> list[NBest]:
         return [self.rows[self.names[wav]] for wav in keys]
 
-    def problems(self, keys: Sequence[str], only_check: bool) -> list[str]:
+    def try_to_fill(self, keys: Sequence[str], only_check: bool) -> list[str]:
         problems = []
         for wav in keys:
             if not (name := self.names[wav]):
@@ -151,7 +156,3 @@ def _longest_ending(path: str, listed: Container[tuple[str, ...]]) -> tuple[str,
 
 def _parts(path: str) -> tuple[str, ...]:
     return PurePosixPath(path.replace("\\", "/")).parts
-
-
-def _digest(value: object) -> str:
-    return hashlib.sha256(str(value).encode()).hexdigest()[:32]

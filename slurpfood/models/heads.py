@@ -5,11 +5,16 @@ from torch import Tensor, nn
 
 from slurpfood.models.labels import Labels
 
+INDICATOR_SCALE = 8  # what an indicator is brought to where it is present
+LASSO_FACTOR = 5  # of the penalty on indicators' weights, beside that on the others
+FEW_ROWS = 300
+
 
 class Heads(nn.Module):
     """Scores each answer as the sum of its parts' log-probabilities.
 
     So the negative of the right answer's score is the sum of the heads' losses.
+    The last `indicators` of a vector's features are sparse, as `Backbone.indicators` says.
     """
 
     centre: Tensor
@@ -17,9 +22,10 @@ class Heads(nn.Module):
     parts: Tensor
     prior: Tensor
 
-    def __init__(self, width: int, labels: Labels) -> None:
+    def __init__(self, width: int, labels: Labels, indicators: int = 0) -> None:
         super().__init__()
         self.sizes = [len(names) for names in labels.classes.values()]
+        self.dense, self.lasso_factor = width - indicators, float(LASSO_FACTOR)
         outputs = sum(self.sizes)
         self.linear = nn.Linear(width, outputs, bias=False)
         # The paper's head has none, and needs none until `standardise_for` centres the vectors.
@@ -31,19 +37,32 @@ class Heads(nn.Module):
 
     def standardise_for(self, vectors: Tensor) -> None:
         """Fit to a frozen backbone's vectors, whose large shared offset would slow learning."""
-        spread = vectors.std(0, correction=0)
+        dense, indicators = vectors.tensor_split([self.dense], 1)
         self.centre.copy_(vectors.mean(0))
-        self.scale.copy_(1 / spread.clamp(min=0.01 * float(spread.mean()) + 1e-8))
+        if self.dense:
+            spread = dense.std(0, correction=0)
+            self.scale[: self.dense] = 1 / spread.clamp(min=0.01 * float(spread.mean()) + 1e-8)
+        else:  # indicators alone must carry the rare words too, which more rows make safe
+            self.lasso_factor = LASSO_FACTOR * min(1, FEW_ROWS / len(vectors)) ** 0.5
+        if indicators.numel():  # all alike, or the rarest would count most
+            self.scale[self.dense :] = INDICATOR_SCALE / (float(indicators.max()) or 1)
         self.bias.requires_grad_(True)
 
     @torch.no_grad()
     def start_from(self, directions: Tensor) -> None:
-        """Score each class by its direction among the vectors, until training says otherwise."""
-        self.linear.weight.copy_(self.prior.copy_(directions / self.scale))
+        """Score each class by its direction among dense features, until training says otherwise."""
+        self.prior[:, : self.dense] = (directions / self.scale)[:, : self.dense]
+        self.linear.weight.copy_(self.prior)
 
     def penalty(self) -> Tensor:
-        """Half the squared distance from the prior, as if the vectors had unit length."""
-        return (self.linear.weight - self.prior).square().sum() * self.linear.in_features / 2
+        """Half the squared distance from the prior, as if the vectors had unit length.
+
+        Indicators take a lasso instead, so that a class leans on its own few words, and not on all
+        those that kept it company in training.
+        """
+        dense, sparse = (self.linear.weight - self.prior).tensor_split([self.dense], 1)
+        lasso = self.lasso_factor * INDICATOR_SCALE * sparse.abs().sum()
+        return dense.square().sum() * self.dense / 2 + lasso
 
     def forward(self, vectors: Tensor) -> Tensor:
         # Adam moves all weights alike, so one bias keeps up only at the length of a whole vector.

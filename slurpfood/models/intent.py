@@ -53,7 +53,9 @@ class IntentModel(nn.Module):
         self.label_space = label_space
         self.labels = label_space.names
         self.speech_only = speech_only and not backbone.ignores_pauses
-        self.heads = Heads(any_pooling.pooled_width(pooling, backbone.width), label_space)
+        width = any_pooling.pooled_width(pooling, backbone.width)
+        stay_sparse = width == backbone.width and not output_norm
+        self.heads = Heads(width, label_space, backbone.indicators if stay_sparse else 0)
 
     def forward(self, features: Tensor, lengths: np.ndarray | Tensor | None) -> Tensor:
         """Score a batch. Without `lengths`, `features` are what `embed` returned earlier."""

@@ -6,21 +6,36 @@ import numpy as np
 
 
 def training_plan(
-    rows: int, batch_size: int, seed: int, epoch: int, rank: int = 0, processes: int = 1
+    rows: int,
+    batch_size: int,
+    seed: int,
+    epoch: int,
+    rank: int = 0,
+    processes: int = 1,
+    least_steps: int = 0,
 ) -> list[np.ndarray]:
     """Random batches, whatever the clips' lengths, since TOPK compares the rows of a batch.
 
     Each process takes `batch_size` rows of a step. A few rows repeat if the last step would not
-    share out evenly.
+    share out evenly. The rows are shuffled and dealt again until there are `least_steps`.
 
     Examples
     --------
     >>> [len(batch) for batch in training_plan(25, 10, seed=0, epoch=1)]
     [10, 10, 5]
+    >>> [len(batch) for batch in training_plan(25, 10, seed=0, epoch=1, least_steps=4)]
+    [10, 10, 5, 10, 10, 5]
     """
-    order = np.random.default_rng([seed, epoch]).permutation(rows)
-    order = np.resize(order, math.ceil(rows / processes) * processes)
-    return _cut(order[rank::processes], batch_size)
+    random = np.random.default_rng([seed, epoch])
+
+    def one_pass() -> list[np.ndarray]:
+        order = np.resize(random.permutation(rows), math.ceil(rows / processes) * processes)
+        return _cut(order[rank::processes], batch_size)
+
+    plan = one_pass()
+    while 0 < len(plan) < least_steps:
+        plan += one_pass()
+    return plan
 
 
 def scoring_plan(

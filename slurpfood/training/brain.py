@@ -132,7 +132,15 @@ class ResumableBrain(CheckpointedBrain):
     def _training_batches(self, train_set: Examples, epoch: int) -> Iterator[Batch]:
         hparams, progress = self.hparams, self.progress
         rank, count = processes.place()
-        plan = training_plan(len(train_set), hparams.batch_size, hparams.seed, epoch, rank, count)
+        plan = training_plan(
+            len(train_set),
+            hparams.batch_size,
+            hparams.seed,
+            epoch,
+            rank,
+            count,
+            hparams.least_steps,
+        )
         plan = plan[: self.debug_batches] if self.debug else plan
         self._last_step = len(plan)
         for batch in progress_bar(

@@ -1,6 +1,6 @@
 """A manifest's rows as batches of features, loaded ahead of the step that needs them."""
 
-from collections import deque
+from collections import defaultdict, deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from functools import cached_property
@@ -14,8 +14,9 @@ from torch import Tensor
 
 from slurpfood.audio import load_audio
 from slurpfood.encoders.precision import exact_inference
-from slurpfood.features.sources import FrontEnd, Source
+from slurpfood.features.sources import Annotating, FrontEnd, Source
 from slurpfood.models.intent import IntentModel
+from slurpfood_prep.manifest import SECOND
 
 BATCHES_AHEAD = 4
 
@@ -89,6 +90,16 @@ class Examples:
                     yield self._on_device(waiting.popleft().result())
             while waiting:
                 yield self._on_device(waiting.popleft().result())
+
+    def texts(self) -> dict[str, list[str]]:
+        """What the front ends have to say of each row as it is scored, by column."""
+        columns = defaultdict(list)
+        for turn, keys in zip(self._turns(np.arange(len(self)), 0), self.recordings, strict=True):
+            if isinstance(front_end := self.source.front_ends[turn], Annotating):
+                for key, suffix in zip(keys, ("", SECOND), strict=False):
+                    for name, text in front_end.texts(key).items():
+                        columns[name + suffix].append(text)
+        return columns
 
     def _turns(self, rows: np.ndarray, epoch: int) -> np.ndarray:
         """Which front end each row meets: with augmentation, another one in each epoch."""

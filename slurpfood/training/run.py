@@ -91,7 +91,9 @@ class Run:
         if not processes.is_main():
             return
         by_row = {
-            name: Scored(datasets[name].table["ID"], own.log_probabilities)
+            name: Scored(
+                datasets[name].table["ID"], own.log_probabilities, texts=datasets[name].texts()
+            )
             for name, own in scores.items()
         }
         counted, about = self.screening.counted(self.split), self._about(brain)

@@ -1,4 +1,4 @@
-"""What a clip means: a speech recogniser's hypotheses, read by sentence encoders."""
+"""What a clip means: a speech recogniser's hypotheses, as sentence vectors and n-grams."""
 
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -10,8 +10,10 @@ from torch import Tensor, nn
 
 from slurpfood.config import checks
 from slurpfood.encoders.base import Backbone
+from slurpfood.encoders.meaning.ngrams import ngram_indicators
 from slurpfood.encoders.meaning.sentences import SentenceEncoder, as_spoken
-from slurpfood.encoders.meaning.transcriber import Hypotheses, Transcriber, read_hypotheses
+from slurpfood.encoders.meaning.text import TextModel
+from slurpfood.encoders.meaning.transcriber import Hypothesis, NBest, Transcriber
 from slurpfood.encoders.precision import exact_inference
 from slurpfood_prep.errors import InputError
 
@@ -19,7 +21,7 @@ FEWEST_BEAMS = 5
 # A recogniser is too sure of its first choice, so its log-probabilities are divided by this.
 TEMPERATURE = 2
 
-Reader = Callable[[Sequence[str]], list[Tensor]]
+Encode = Callable[[Sequence[str]], Tensor]
 
 
 class MeaningBackbone(Backbone):
@@ -28,62 +30,67 @@ class MeaningBackbone(Backbone):
     Parameters
     ----------
     transcriber : Transcriber
-    readers : sequence of SentenceEncoder
+    sentence_encoders : sequence of SentenceEncoder
         Their vectors are joined end to end.
     hypotheses : int
         How many of the recogniser's best hypotheses count.
+    ngram_buckets : int
+        How many indicators of character n-grams follow the sentence vectors.
     """
 
     ignores_pauses = True
 
     def __init__(
-        self, transcriber: Transcriber, readers: Sequence[SentenceEncoder], hypotheses: int
+        self,
+        transcriber: Transcriber,
+        sentence_encoders: Sequence[SentenceEncoder],
+        hypotheses: int,
+        ngram_buckets: int = 0,
     ) -> None:
         super().__init__()
         self.transcriber = transcriber
-        self.readers: Any = nn.ModuleList(readers)
-        self.hypotheses = hypotheses
-        self.width = sum(reader.width for reader in readers)
+        self.readers: Any = nn.ModuleList(sentence_encoders)  # as stored weights name them
+        self.hypotheses, self.indicators = hypotheses, ngram_buckets
+        self.width = sum(encoder.width for encoder in sentence_encoders) + ngram_buckets
 
     @classmethod
     def from_sources(
         cls,
         recogniser: str | Path,
-        sentence_encoders: str | Sequence[str],
+        sentence_encoders: str | Sequence[str] | None = None,
         language: str = "en",
         hypotheses: int = FEWEST_BEAMS,
+        ngram_buckets: int = 0,
     ) -> Self:
         """Load a Whisper model and sentence-transformers models, by hub name or folder."""
-        checks.whole_numbers({"hypotheses": hypotheses}, hypotheses=1)
-        if not sentence_encoders:
-            raise InputError("sentence_encoders must name at least one model")
+        counts = {"hypotheses": hypotheses, "ngram_buckets": ngram_buckets}
+        checks.whole_numbers(counts, hypotheses=1, ngram_buckets=0)
+        if not (sentence_encoders or ngram_buckets):
+            raise InputError("ngram_buckets is 0, so sentence_encoders must name a model")
         sources = [sentence_encoders] if isinstance(sentence_encoders, str) else sentence_encoders
         return cls(
             Transcriber.from_source(recogniser, language, max(hypotheses, FEWEST_BEAMS)),
-            [SentenceEncoder.from_source(source) for source in sources],
+            [SentenceEncoder.from_source(source) for source in sources or ()],
             hypotheses,
+            ngram_buckets,
         )
 
     def front_end(self, clip: Tensor) -> Tensor:
         return self.front_end_batch([clip])[0]
 
     def front_end_batch(self, clips: Sequence[Tensor]) -> list[Tensor]:
-        heard = [self.best(found) for found in self.transcriber.front_end_batch(clips)]
-        return meanings(heard, [reader.read for reader in self.readers])
-
-    def best(self, found: Tensor) -> Hypotheses:
-        """The hypotheses that count, of those that the transcriber returned."""
-        return read_hypotheses(found)[: self.hypotheses]
+        n_bests = [n_best[: self.hypotheses] for n_best in self.transcriber.transcribe(clips)]
+        return [vector.to(self.device) for vector in self._embed(n_bests).split(1)]
 
     def embed_texts(self, texts: Sequence[str]) -> Tensor:
+        if not self.readers:
+            raise InputError("name_prior needs sentence_encoders, as --encoder=meaning has")
         with exact_inference(self.device):
-            heard = [[(text, 0.0)] for text in texts]
-            return torch.cat(meanings(heard, [reader.read for reader in self.readers]))
+            return self._embed([[Hypothesis(text)] for text in texts]).to(self.device)
 
     def settings(self) -> dict[str, Any]:
-        return {name: part.settings() for name, part in self._parts().items()} | {
-            "hypotheses": self.hypotheses
-        }
+        own = {"hypotheses": self.hypotheses, "ngram_buckets": self.indicators}
+        return {name: part.settings() for name, part in self._parts().items()} | own
 
     def front_end_settings(self) -> dict[str, Any]:
         parts = {name: part.front_end_settings() for name, part in self._parts().items()}
@@ -95,27 +102,39 @@ class MeaningBackbone(Backbone):
 
     @classmethod
     def rebuild(cls, settings: dict[str, Any], folder: Path) -> Self:
-        readers = [name for name in settings if name.startswith("reader_")]
+        names = [name for name in settings if name.startswith("reader_")]
         return cls(
             Transcriber.rebuild(settings["transcriber"], folder / "transcriber"),
-            [SentenceEncoder.rebuild(settings[name], folder / name) for name in readers],
+            [SentenceEncoder.rebuild(settings[name], folder / name) for name in names],
             settings["hypotheses"],
+            settings.get("ngram_buckets", 0),
         )
 
-    def _parts(self) -> dict[str, Backbone]:
-        readers = {f"reader_{number}": reader for number, reader in enumerate(self.readers)}
-        return {"transcriber": self.transcriber, **readers}
+    def _embed(self, n_bests: Sequence[NBest]) -> Tensor:
+        return embed(n_bests, [encoder.encode for encoder in self.readers], self.indicators)
+
+    def _parts(self) -> dict[str, TextModel]:
+        encoders = {f"reader_{number}": encoder for number, encoder in enumerate(self.readers)}
+        return {"transcriber": self.transcriber, **encoders}
 
 
-def meanings(heard: Sequence[Hypotheses], readers: Sequence[Reader]) -> list[Tensor]:
-    """A unit vector `[1, width]` for each clip's hypotheses. Each distinct text is read once."""
-    spoken = [[as_spoken(text) for text, _ in hypotheses] for hypotheses in heard]
+def embed(n_bests: Sequence[NBest], encoders: Sequence[Encode], ngram_buckets: int) -> Tensor:
+    """`[clips, width]` on the CPU: a unit vector from the `encoders`, and then the n-grams."""
+    spoken = [[as_spoken(hypothesis.text) for hypothesis in n_best] for n_best in n_bests]
     texts = list(dict.fromkeys(text for own in spoken for text in own))
-    readings = zip(*(read(texts) for read in readers), strict=True)
-    vectors = {text: torch.cat(parts, 1) for text, parts in zip(texts, readings, strict=True)}
-    means = []
-    for hypotheses, own in zip(heard, spoken, strict=True):
-        rows = torch.cat([vectors[text] for text in own])
-        weights = (rows.new_tensor([score for _, score in hypotheses]) / TEMPERATURE).softmax(0)
-        means.append(F.normalize(weights[None] @ rows))
-    return means
+    parts = [encode(texts).cpu() for encode in encoders]
+    rows = torch.cat([*parts, ngram_indicators(texts, ngram_buckets)], 1)
+    vectors = dict(zip(texts, rows, strict=True))
+    means = torch.stack(
+        [
+            _posteriors(n_best) @ torch.stack([vectors[text] for text in own])
+            for n_best, own in zip(n_bests, spoken, strict=True)
+        ]
+    )
+    sentences, ngrams = means.tensor_split([means.shape[1] - ngram_buckets], 1)
+    return torch.cat([F.normalize(sentences), ngrams], 1)
+
+
+def _posteriors(n_best: NBest) -> Tensor:
+    scores = torch.tensor([hypothesis.log_probability for hypothesis in n_best])
+    return (scores / TEMPERATURE).softmax(0)

@@ -1,4 +1,4 @@
-"""A sentence encoder as a front end: the bytes of a text in, one unit vector out."""
+"""A sentence encoder: a text in, one unit vector out."""
 
 import unicodedata
 from collections import defaultdict
@@ -18,7 +18,6 @@ from slurpfood.encoders.meaning.text import (
     TextModel,
     pretrained_tokenizer,
     read_tokenizer,
-    to_text,
 )
 from slurpfood.encoders.pretrained import architecture
 from slurpfood_prep.errors import InputError
@@ -71,22 +70,19 @@ class SentenceEncoder(TextModel):
     def tokens(self, text: str) -> list[int]:
         return self.tokenizer.encode(text).ids
 
-    def front_end_batch(self, clips: Sequence[Tensor]) -> list[Tensor]:
-        return self.read([to_text(clip) for clip in clips])
-
-    def read(self, texts: Sequence[str]) -> list[Tensor]:
-        """`[1, width]` for each text. Only texts of equal length share a batch: none is padded."""
+    def encode(self, texts: Sequence[str]) -> Tensor:
+        """`[texts, width]`. Only texts of equal length share a batch: none is padded."""
         tokens = [self.tokens(text) for text in texts]
         by_length = defaultdict(list)
         for index, ids in enumerate(tokens):
             by_length[len(ids)].append(index)
-        vectors: dict[int, Tensor] = {}
+        vectors = torch.empty(len(texts), self.width, device=self.device)
         for indices in by_length.values():
             batch = torch.tensor([tokens[index] for index in indices], device=self.device)
             states = self.working_model()(input_ids=batch).last_hidden_state.float()
             pooled = states.mean(1) if self.pooling == "mean" else states[:, 0]
-            vectors.update(zip(indices, F.normalize(pooled).split(1), strict=True))
-        return [vectors[index] for index in range(len(texts))]
+            vectors[indices] = F.normalize(pooled)
+        return vectors
 
 
 def _pooling(folder: Path, source: str | Path) -> str:

@@ -1,39 +1,22 @@
-"""What the speech recogniser and the sentence encoder share: text as tensors, and tokenizers."""
+"""What the speech recogniser and the sentence encoder share: a frozen model and its tokenizer."""
 
 import copy
 import functools
 import hashlib
-from abc import abstractmethod
-from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 import torch
 from tokenizers import Tokenizer
-from torch import Tensor
+from torch import nn
 from transformers import AutoTokenizer
 
-from slurpfood.encoders.base import Backbone
+from slurpfood.encoders.base import identity_of
 from slurpfood.encoders.precision import has_bf16
 from slurpfood.encoders.pretrained import config_of
 from slurpfood_prep.errors import InputError
 
 TOKENIZER_FILE = "tokenizer.json"
-
-
-def to_bytes(text: str) -> Tensor:
-    """Text as a front end can take or return it.
-
-    Examples
-    --------
-    >>> to_text(to_bytes("déjà vu"))
-    'déjà vu'
-    """
-    return torch.tensor(list(text.encode()), dtype=torch.uint8)
-
-
-def to_text(encoded: Tensor) -> str:
-    return bytes(encoded.tolist()).decode()
 
 
 def read_tokenizer(folder: Path) -> Tokenizer:
@@ -57,7 +40,7 @@ def pretrained_tokenizer(folder: Path) -> Tokenizer:
     return tokenizer.backend_tokenizer
 
 
-class TextModel(Backbone):
+class TextModel(nn.Module):
     """A frozen transformers model with its tokenizer. Weights are kept in bfloat16."""
 
     def __init__(self, model: Any, tokenizer: Tokenizer) -> None:
@@ -66,11 +49,9 @@ class TextModel(Backbone):
         self.model = model.requires_grad_(False).eval().bfloat16()
         self.tokenizer = tokenizer
 
-    def front_end(self, clip: Tensor) -> Tensor:
-        return self.front_end_batch([clip])[0]
-
-    @abstractmethod
-    def front_end_batch(self, clips: Sequence[Tensor]) -> list[Tensor]: ...
+    @property
+    def device(self) -> torch.device:
+        return self.model.device
 
     def working_model(self) -> Any:
         """The model as it is where bfloat16 is fast, and elsewhere a float32 copy."""
@@ -85,6 +66,9 @@ class TextModel(Backbone):
     def front_end_settings(self) -> dict[str, Any]:
         vocabulary = hashlib.sha256(self.tokenizer.to_str().encode()).hexdigest()
         return self.settings() | {"tokenizer": vocabulary}
+
+    def identity(self) -> str:
+        return identity_of(self, self.front_end_settings())
 
     def save_files(self, folder: Path) -> None:
         folder.mkdir(exist_ok=True)

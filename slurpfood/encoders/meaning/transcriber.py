@@ -1,4 +1,4 @@
-"""A speech recogniser as a front end, so that the cache keeps its hypotheses."""
+"""A speech recogniser: a clip in, its likeliest transcripts out."""
 
 import json
 import math
@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator, Sequence
 from itertools import chain
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import torch
 from tokenizers import Tokenizer
@@ -14,16 +14,15 @@ from torch import Tensor
 from transformers import WhisperConfig, WhisperFeatureExtractor, WhisperModel
 
 from slurpfood.audio import SAMPLE_RATE
+from slurpfood.encoders.base import Backbone
 from slurpfood.encoders.hub import load_pretrained, model_folder
 from slurpfood.encoders.meaning.text import (
     TOKENIZER_FILE,
     TextModel,
     pretrained_tokenizer,
     read_tokenizer,
-    to_bytes,
-    to_text,
 )
-from slurpfood.encoders.meaning.whisper_search import Heard, listen, search
+from slurpfood.encoders.meaning.whisper_search import EncodedClip, beam_search, encode
 from slurpfood.encoders.pretrained import architecture
 from slurpfood_prep.errors import InputError
 from slurpfood_prep.files import read_json
@@ -38,16 +37,32 @@ SPARE_TOKENS = 8
 ENGLISH_TOKENS_PER_SECOND = 8
 OTHER_TOKENS_PER_SECOND = 24  # some scripts take a token for each byte
 
-Hypotheses = list[tuple[str, float]]
+
+class Hypothesis(NamedTuple):
+    text: str
+    log_probability: float = 0.0
 
 
-def read_hypotheses(encoded: Tensor) -> Hypotheses:
-    """What a `Transcriber` returned, as texts with their log-probabilities, best first."""
-    return [(text, score) for text, score in json.loads(to_text(encoded))]
+NBest = list[Hypothesis]  # the likeliest first
 
 
-class Transcriber(TextModel):
-    """Whisper with a beam search. Its front end returns the hypotheses as the bytes of JSON.
+def to_cache_entry(n_best: NBest) -> Tensor:
+    """The cache holds only tensors, so there an n-best list is the bytes of its JSON.
+
+    Examples
+    --------
+    >>> from_cache_entry(to_cache_entry([Hypothesis("déjà vu", -1.5)]))
+    [Hypothesis(text='déjà vu', log_probability=-1.5)]
+    """
+    return torch.tensor(list(json.dumps(n_best).encode()), dtype=torch.uint8)
+
+
+def from_cache_entry(entry: Tensor) -> NBest:
+    return [Hypothesis(*pair) for pair in json.loads(entry.numpy().tobytes())]
+
+
+class Transcriber(TextModel, Backbone):
+    """Whisper with a beam search. As a backbone's front end, it lets the cache keep its hypotheses.
 
     Parameters
     ----------
@@ -99,24 +114,29 @@ class Transcriber(TextModel):
         own = {"prompt": self.prompt, "banned": self.banned, "beams": self.beams}
         return super().settings() | own
 
+    def front_end(self, clip: Tensor) -> Tensor:
+        return self.front_end_batch([clip])[0]
+
     def front_end_batch(self, clips: Sequence[Tensor]) -> list[Tensor]:
+        return list(map(to_cache_entry, self.transcribe(clips)))
+
+    def transcribe(self, clips: Sequence[Tensor]) -> list[NBest]:
         windows = [clip.tensor_split(math.ceil(len(clip) / self.window_samples)) for clip in clips]
         groups = _groups([window for parts in windows for window in parts])
-        found = chain.from_iterable(map(self._transcribe, groups))
-        joined = [_join([next(found) for _ in parts]) for parts in windows]
-        return [to_bytes(json.dumps(hypotheses)) for hypotheses in joined]
+        found = chain.from_iterable(map(self._decode, groups))
+        return [_join([next(found) for _ in parts]) for parts in windows]
 
     def _token_id(self, token: str) -> int:
         if (number := self.tokenizer.token_to_id(token)) is None:
             raise InputError(f"The recogniser's tokenizer has no {token}")
         return number
 
-    def _transcribe(self, windows: list[Tensor]) -> list[Hypotheses]:
+    def _decode(self, windows: list[Tensor]) -> list[NBest]:
         whisper, end = self.working_model(), self._token_id("<|endoftext|>")
         special = range(end + 1, whisper.config.vocab_size)
-        found = search(
+        found = beam_search(
             whisper,
-            [self._listen(whisper, window) for window in windows],
+            [self._encode(whisper, window) for window in windows],
             prompt=[self._token_id(token) for token in self.prompt],
             banned=torch.tensor([*self.banned, *special], device=self.device),
             end=end,
@@ -124,10 +144,11 @@ class Transcriber(TextModel):
             beams=self.beams,
         )
         return [
-            [(self.tokenizer.decode(ids).strip(), score) for ids, score in one] for one in found
+            [Hypothesis(self.tokenizer.decode(ids).strip(), score) for ids, score in one]
+            for one in found
         ]
 
-    def _listen(self, whisper: Any, window: Tensor) -> Heard:
+    def _encode(self, whisper: Any, window: Tensor) -> EncodedClip:
         frames = len(window) // FRAME_SAMPLES + PAUSE_FRAMES
         mel = self.spectrogram(
             window.cpu().numpy(),
@@ -135,7 +156,7 @@ class Transcriber(TextModel):
             max_length=min(frames * FRAME_SAMPLES, self.window_samples),
             return_tensors="pt",
         )
-        return listen(whisper, mel.input_features[0].to(self.device))
+        return encode(whisper, mel.input_features[0].to(self.device))
 
     def _most_tokens(self, window: Tensor) -> int:
         is_english = "<|en|>" in self.prompt or "<|transcribe|>" not in self.prompt
@@ -166,9 +187,9 @@ def _groups(windows: list[Tensor]) -> Iterator[list[Tensor]]:
     yield group
 
 
-def _join(windows: list[Hypotheses]) -> Hypotheses:
+def _join(windows: list[NBest]) -> NBest:
     """The hypotheses of a clip that took several windows, joined rank by rank."""
     return [
-        (" ".join(text for text, _ in rank), sum(score for _, score in rank))
+        Hypothesis(" ".join(text for text, _ in rank), sum(score for _, score in rank))
         for rank in zip(*windows, strict=True)
     ]

@@ -19,14 +19,14 @@ KeysAndValues = tuple[Tensor, Tensor]
 
 
 @dataclass
-class Heard:
+class EncodedClip:
     """One clip as the decoder attends to it: keys and values by layer, and each frame's weight."""
 
     layers: list[KeysAndValues]
     log_weights: Tensor
 
 
-def listen(whisper: Any, mel: Tensor, silence_stride: int = SILENCE_STRIDE) -> Heard:
+def encode(whisper: Any, mel: Tensor, silence_stride: int = SILENCE_STRIDE) -> EncodedClip:
     """Encode `[bands, steps]`, which ends in silence unless it fills the whole window."""
     encoder, positions = whisper.encoder, whisper.encoder.embed_positions.weight
     frames = F.gelu(encoder.conv2(F.gelu(encoder.conv1(mel.to(positions.dtype))))).T
@@ -41,12 +41,12 @@ def listen(whisper: Any, mel: Tensor, silence_stride: int = SILENCE_STRIDE) -> H
         states = layer(states, log_weights)
     states = encoder.layer_norm(states)
     layers = [_keys_and_values(layer.encoder_attn, states) for layer in whisper.decoder.layers]
-    return Heard(layers, log_weights)
+    return EncodedClip(layers, log_weights)
 
 
-def search(
+def beam_search(
     whisper: Any,
-    clips: Sequence[Heard],
+    clips: Sequence[EncodedClip],
     prompt: Sequence[int],
     banned: Tensor,
     end: int,
@@ -82,7 +82,7 @@ def search(
 
 
 def _next_logits(
-    decoder: Any, tokens: Tensor, past: list[KeysAndValues], clips: list[Heard]
+    decoder: Any, tokens: Tensor, past: list[KeysAndValues], clips: list[EncodedClip]
 ) -> tuple[Tensor, list[KeysAndValues]]:
     """One step for `[clips, beams, tokens]`. Clips share the products, but are never padded."""
     seen, length = past[0][0].shape[2] if past else 0, tokens.shape[-1]
