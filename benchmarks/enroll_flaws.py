@@ -11,11 +11,13 @@ from tempfile import TemporaryDirectory
 
 import av
 import numpy as np
-import pyroomacoustics
 import soxr
 from scipy import signal
 
 from slurpfood.audio import SAMPLE_RATE, decode
+from slurpfood.audio.filters import band_passed
+from slurpfood.audio.noise import coloured, with_noise
+from slurpfood.audio.rooms import shoebox_response
 from slurpfood.console import plain_errors
 from slurpfood.inference import Recogniser
 
@@ -34,10 +36,7 @@ def saved(clip: np.ndarray, name: str, codec: str, rate: int, bit_rate: int = 0)
 
 
 def noise(samples: int, slope: float = 1) -> np.ndarray:
-    """White at a slope of 0, pink at 1, brown at 2."""
-    hertz = np.fft.rfftfreq(samples, 1 / SAMPLE_RATE).clip(min=20)
-    shaped = np.fft.irfft(np.fft.rfft(random.normal(size=samples)) / hertz ** (slope / 2), samples)
-    return shaped / shaped.std()
+    return coloured(random.normal(size=samples), slope)
 
 
 def tone(samples: int, hertz: float) -> np.ndarray:
@@ -45,8 +44,7 @@ def tone(samples: int, hertz: float) -> np.ndarray:
 
 
 def telephone(clip: np.ndarray) -> np.ndarray:
-    band = signal.butter(4, [300, 3400], "band", fs=SAMPLE_RATE, output="sos")
-    return saved(signal.sosfilt(band, clip), "a.wav", "pcm_mulaw", 8000)
+    return saved(band_passed(clip, 300, 3400), "a.wav", "pcm_mulaw", 8000)
 
 
 def paused(clip: np.ndarray, noise_db: float = -np.inf) -> np.ndarray:
@@ -70,18 +68,13 @@ def knocked(clip: np.ndarray) -> np.ndarray:
 
 def buzzing(clip: np.ndarray) -> np.ndarray:
     buzz = sum(tone(len(clip), 60 * harmonic) / harmonic for harmonic in range(1, 30))
-    return clip + buzz / np.std(buzz) * clip.std() * 10 ** (-10 / 20)
+    return with_noise(clip, buzz, snr_db=10)
 
 
 @cache
 def room_response() -> np.ndarray:
     """From 1.5 m away, in a bare room that rings for 0.5 s."""
-    metres = [5, 4, 2.7]
-    absorption, reflections = pyroomacoustics.inverse_sabine(0.5, metres)
-    walls = pyroomacoustics.Material(absorption)
-    room = pyroomacoustics.ShoeBox(metres, SAMPLE_RATE, materials=walls, max_order=reflections)
-    room.add_source([1.6, 1.7, 1.5]).add_microphone([3, 2.1, 1.1]).compute_rir()
-    return room.rir[0][0]
+    return shoebox_response([5, 4, 2.7], 0.5, [1.6, 1.7, 1.5], [3, 2.1, 1.1], most_reflections=100)
 
 
 FLAWS: dict[str, Callable[[np.ndarray], np.ndarray]] = {
@@ -93,7 +86,7 @@ FLAWS: dict[str, Callable[[np.ndarray], np.ndarray]] = {
     "40 dB quieter, 16-bit": lambda clip: saved(clip / 100, "a.wav", "pcm_s16le", 96_000),
     "12 dB too loud, clipped": lambda clip: (8 * clip).clip(-1, 1),
     "offset and mains hum": lambda clip: clip + 0.2 + clip.std() / 2 * tone(len(clip), 50),
-    "hiss at 15 dB SNR": lambda clip: clip + noise(len(clip), 0) * clip.std() * 10 ** (-15 / 20),
+    "hiss at 15 dB SNR": lambda clip: with_noise(clip, noise(len(clip), 0), snr_db=15),
     "8 s of silent pauses": paused,
     "8 s of pauses, noise at 20 dB SNR": partial(paused, noise_db=-20),
     "8 s of pauses, a button's click": clicked,

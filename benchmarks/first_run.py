@@ -26,7 +26,7 @@ from slurpfood.audio import SAMPLE_RATE
 from slurpfood.config.launch import launch
 from slurpfood.console import plain_errors
 from slurpfood_prep import published, slurp
-from slurpfood_prep.prepare import SPLITS, prepare_split
+from slurpfood_prep.prepare import SLURP_SPLITS, prepare_split
 
 CUT_AT = 0.95
 BAD_EVERY = 4000  # files
@@ -109,7 +109,7 @@ def main(annotations: Path, lists: Path, folder: Path) -> None:
     started = time.process_time()
     launch(["oov", "--encoder_source=wavlm"])
     print(f"That took {time.process_time() - started:.0f} s of CPU")
-    for split in SPLITS:
+    for split in SLURP_SPLITS:
         if set(published.LISTS.get(split, ())) <= set(at_hand):
             unusable = prepare_split(split, "data/slurp", f"manifests/{split}")
             sizes = json.loads(Path(f"manifests/{split}/split.json").read_text())["sizes"]

@@ -14,9 +14,9 @@ from transformers import WhisperForConditionalGeneration, WhisperProcessor
 from slurpfood.audio import SAMPLE_RATE, load_audio
 from slurpfood.encoders.hub import model_folder
 from slurpfood.encoders.meaning.backbone import FEWEST_BEAMS
-from slurpfood.encoders.meaning.sentences import as_spoken
 from slurpfood.encoders.meaning.transcriber import NBest, Transcriber
 from slurpfood_prep.prepare import build_split
+from slurpfood_prep.text import as_spoken
 
 
 def main() -> None:

@@ -1,1 +1,28 @@
-"""What the recipes are made of, from audio to reports."""
+"""Spoken intent recognition. Each name here is imported when it is first used."""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from slurpfood.audio import load_audio
+    from slurpfood.inference import Answer, Recogniser
+    from slurpfood_prep.errors import InputError
+
+__all__ = ["Answer", "InputError", "Recogniser", "load_audio"]
+
+_MODULES = {
+    "Answer": "slurpfood.inference",
+    "InputError": "slurpfood_prep.errors",
+    "Recogniser": "slurpfood.inference",
+    "load_audio": "slurpfood.audio",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULES:
+        raise AttributeError(f"module 'slurpfood' has no attribute {name!r}")
+    return getattr(importlib.import_module(_MODULES[name]), name)
+
+
+def __dir__() -> list[str]:
+    return [*globals(), *__all__]

@@ -47,31 +47,32 @@ SNR_FRAME_SAMPLES = 2048
 
 
 def build_coffee_split(
-    split: str, data_folder: Path | str, cache_folder: Path | str, seed: int = 1234
+    split: str, folder: Path, cache_folder: Path, audio: bool, seed: int, divergence: float
 ) -> tuple[Split, dict[str, Any]]:
-    """One of `SPLITS`, as `build_split` gives SLURP's. Noisy copies go in `cache_folder`."""
-    folder = Path(data_folder).expanduser().absolute()
-    fetch_coffee(folder)
+    """One of `SPLITS`, for `build_split`."""
+    fetch_coffee(folder, audio=audio)
     orders = read_coffee(folder)
     about: dict[str, Any] = {"name": split, "control": None, "published": False, "atoms": ATOMS}
     if split == "coffee":
         tables = _in_name_order(orders)
-        copies = Path(cache_folder).expanduser().absolute() / "coffee_in_kitchen"
-        tables["test_kitchen"] = _in_kitchen(tables["test"], folder / KITCHEN, copies)
+        if audio:
+            copies = cache_folder / "coffee_in_kitchen"
+            tables["test_kitchen"] = _in_kitchen(tables["test"], folder / KITCHEN, copies)
     else:
-        shifted, control = cg.recombine(orders, ATOMS, np.random.default_rng(seed))
+        shifted, control = cg.recombine(orders, ATOMS, np.random.default_rng(seed), divergence)
         tables = shifted if split == "coffee_cg" else control
         about |= {"control": "coffee_non_cg" if tables is shifted else None, "seed": seed}
     tables = {name: table.reset_index(drop=True) for name, table in tables.items()}
     return tables, describe(tables, about)
 
 
-def fetch_coffee(folder: Path) -> None:
+def fetch_coffee(folder: Path, *, audio: bool = True) -> None:
     """Download the files that `folder`, which may be a clone of the repository, lacks."""
     checksums = _checksums()
     if (folder / LABELS).is_file() and not matches(folder / LABELS, checksums[LABELS]):
         logger.warning("%s differs from the published labels", folder / LABELS)
-    if not (missing := [name for name in checksums if not (folder / name).is_file()]):
+    wanted = checksums if audio else [LABELS]
+    if not (missing := [name for name in wanted if not (folder / name).is_file()]):
         return
     logger.info(
         "Fetching %d files of Picovoice's coffee orders into %s (175 MB in all, Apache-2.0)",

@@ -1,4 +1,4 @@
-"""What a file holds, in a few characters, whatever its name."""
+"""The one digest, SHA-256: of text, of bytes, and of what a file holds whatever its name."""
 
 import functools
 import hashlib
@@ -10,19 +10,35 @@ from typing import TypeVar
 from slurpfood_prep.errors import InputError
 from slurpfood_prep.stretches import Stretch
 
+CONTENT_DIGITS = 32
+
 Fact = TypeVar("Fact")
 
 
+def digest(content: str | bytes, length: int = 64) -> str:
+    """The first `length` hexadecimal digits.
+
+    >>> digest("", 8)
+    'e3b0c442'
+    """
+    data = content.encode() if isinstance(content, str) else content
+    return hashlib.sha256(data).hexdigest()[:length]
+
+
+def file_digest(path: str | Path) -> str:
+    """`digest` of a file's bytes, as they are now."""
+    with Path(path).open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
 def content_digest(path: str | Path) -> str:
-    """A digest of a file's bytes and, for a stretch of a recording, of its bounds."""
+    """A short digest of a file and, for a stretch of one, of its bounds. The file is read once."""
     stretch = Stretch.of(path)
     try:
-        whole = _file_digest(stretch.file)
+        whole = _known_digest(stretch.file)[:CONTENT_DIGITS]
     except OSError as error:
         raise InputError(f"{stretch.file}: {error.strerror}") from error
-    if not stretch.unit:
-        return whole
-    return hashlib.sha256((whole + stretch.fragment).encode()).hexdigest()[:32]
+    return digest(whole + stretch.fragment, CONTENT_DIGITS) if stretch.unit else whole
 
 
 def once_per_file(read: Callable[[str], Fact]) -> Callable[[str], Fact]:
@@ -43,7 +59,4 @@ def once_per_file(read: Callable[[str], Fact]) -> Callable[[str], Fact]:
     return remembered
 
 
-@once_per_file
-def _file_digest(file: str) -> str:
-    with Path(file).open("rb") as content:
-        return hashlib.file_digest(content, "sha256").hexdigest()[:32]
+_known_digest = once_per_file(file_digest)

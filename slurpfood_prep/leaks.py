@@ -18,7 +18,7 @@ LEARNT_FROM = ("train", "dev")  # two tests may well share their recordings
 ROUNDING = 2 / 2**15  # how far saving in 16 bits can move a sample
 GLIMPSE_SECONDS = 0.03
 WINDOW_SECONDS = 30
-OUTLINE_POINTS = 64
+ENVELOPE_POINTS = 64
 ASSUMED_RATE = 16_000  # of a file that cannot be opened
 
 
@@ -173,9 +173,9 @@ def _windows(seconds: float) -> Iterator[tuple[float, float]]:
 
 
 def _alike(sounds: list[_Place], window: tuple[float, float]) -> list[list[_Place]]:
-    """Cut a group wherever, sorted by one point of their outlines, neighbours differ."""
-    outlines = {sound: _outline(sound, *window) for sound in sounds}
-    readable = {sound: outline for sound, outline in outlines.items() if outline is not None}
+    """Cut a group wherever, sorted by one point of their envelopes, neighbours differ."""
+    envelopes = {sound: _envelope(sound, *window) for sound in sounds}
+    readable = {sound: envelope for sound, envelope in envelopes.items() if envelope is not None}
     labels = np.zeros(len(readable), int)
     for values in np.array(list(readable.values())).T:
         order = np.lexsort((values, labels))
@@ -189,7 +189,7 @@ def _alike(sounds: list[_Place], window: tuple[float, float]) -> list[list[_Plac
     return list(groups.values())
 
 
-def _outline(sound: _Place, start: float, end: float) -> np.ndarray | None:
+def _envelope(sound: _Place, start: float, end: float) -> np.ndarray | None:
     """The first, lowest and highest sample in each of some equal parts of a window."""
     from slurpfood_prep.decoding import read_samples
 
@@ -198,7 +198,7 @@ def _outline(sound: _Place, start: float, end: float) -> np.ndarray | None:
     except InputError:
         return None
     mono = np.concatenate([_loudest(piece.channels) for piece in pieces])
-    parts = np.arange(OUTLINE_POINTS) * len(mono) // OUTLINE_POINTS
+    parts = np.arange(ENVELOPE_POINTS) * len(mono) // ENVELOPE_POINTS
     lowest, highest = np.minimum.reduceat(mono, parts), np.maximum.reduceat(mono, parts)
     return np.concatenate([mono[parts], lowest, highest])
 

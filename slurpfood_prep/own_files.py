@@ -5,7 +5,6 @@ where it is or, if it is in the way, moves to `kept_1/`. The folder itself is ne
 may be a link, a mount, a git repository or the current directory.
 """
 
-import hashlib
 import logging
 import os
 import shutil
@@ -15,6 +14,7 @@ from contextlib import contextmanager, suppress
 from itertools import count
 from pathlib import Path
 
+from slurpfood_prep.digest import file_digest
 from slurpfood_prep.errors import InputError
 from slurpfood_prep.files import UNFINISHED, nearest_existing, read_json, require_folder, write_json
 from slurpfood_prep.locks import locked
@@ -94,7 +94,7 @@ class OwnFiles:
 
     def _spare_if_edited(self, name: str, draft: Path, written: Checksums) -> None:
         path, new = self.folder / name, draft / name
-        if os.path.lexists(path) and not _is_one_of(path, {*written.values(), sha256(new)}):
+        if os.path.lexists(path) and not _is_one_of(path, {*written.values(), file_digest(new)}):
             written.pop(name, None)
             beside = new.rename(new.with_stem(f"{new.stem}.new"))
             logger.info("%s may have been edited, so the new one is %s", path, beside.name)
@@ -151,12 +151,7 @@ class OwnFiles:
 
 def checksums(folder: Path) -> Checksums:
     files = sorted(path for path in folder.rglob("*") if path.is_file())
-    return {path.relative_to(folder).as_posix(): sha256(path) for path in files}
-
-
-def sha256(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
+    return {path.relative_to(folder).as_posix(): file_digest(path) for path in files}
 
 
 def _parents(names: Iterable[str]) -> list[Path]:
@@ -164,4 +159,4 @@ def _parents(names: Iterable[str]) -> list[Path]:
 
 
 def _is_one_of(path: Path, known: Collection[str]) -> bool:
-    return path.is_file() and not path.is_symlink() and sha256(path) in known
+    return path.is_file() and not path.is_symlink() and file_digest(path) in known

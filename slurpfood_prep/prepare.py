@@ -1,4 +1,4 @@
-"""SLURPFOOD's splits of SLURP, or of any corpus in its layout, written as manifests."""
+"""The named splits: SLURPFOOD's, of SLURP or any corpus in its layout, and the coffee orders'."""
 
 from pathlib import Path
 from typing import Any
@@ -6,14 +6,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from slurpfood_prep import published, unusable
+from slurpfood_prep import coffee, published, unusable
 from slurpfood_prep.errors import InputError
 from slurpfood_prep.slurp import fetch_slurp, list_slurp
 from slurpfood_prep.split_folder import describe, write_split
 from slurpfood_prep.splits import CONTROLS, DIVERGENCE, SUBSETS, Split, cg, double_action, mic, oov
 from slurpfood_prep.splits.sampling import without_leaks
 
-SPLITS = ("original", "oov", "non_oov", "cg", "non_cg", "da_cg", "da_non_cg", "mic")
+SLURP_SPLITS = ("original", "oov", "non_oov", "cg", "non_cg", "da_cg", "da_non_cg", "mic")
+SPLITS = (*SLURP_SPLITS, *coffee.SPLITS)
 
 
 def prepare_split(
@@ -32,6 +33,7 @@ def prepare_split(
         Why each unusable row is so. Training and dev rows among them are not written. Test rows
         are, and split.json names them, so that a run counts them as wrong.
     """
+    options.setdefault("cache_folder", output_folder)
     tables, description = build_split(split, data_folder, audio=audio, **options)
     problems = []
     for name in tables if audio else ():
@@ -61,8 +63,9 @@ def build_split(
     seed: int = 1234,
     divergence: float = DIVERGENCE,
     max_pairs: int | None = None,
+    cache_folder: Path | str | None = None,
 ) -> tuple[Split, dict[str, Any]]:
-    """One split's rows, with durations of 0, and its description. Fetches SLURP if it is missing.
+    """One split's rows, with durations of 0, and its description. Fetches a missing corpus.
 
     Parameters
     ----------
@@ -78,6 +81,8 @@ def build_split(
         The compound divergence that generated CG lists aim for.
     max_pairs
         Caps the double-action training pairs. Dev shrinks in proportion; the test stays whole.
+    cache_folder
+        Where the noisy copies of `coffee`'s test go. By default, `data_folder`.
     """
     if split not in SPLITS:
         raise InputError(f"There is no split {split!r}. Choose from {', '.join(SPLITS)}.")
@@ -86,6 +91,9 @@ def build_split(
     if max_pairs is not None and not isinstance(max_pairs, int):
         raise InputError(f"max_pairs is {max_pairs!r}, and must be a whole number")
     data_folder = Path(data_folder).expanduser()
+    if split in coffee.SPLITS:
+        folders = data_folder.absolute(), Path(cache_folder or data_folder).expanduser().absolute()
+        return coffee.build_coffee_split(split, *folders, audio, seed, divergence)
     fetch_slurp(data_folder, audio=audio)
     listing = list_slurp(data_folder)
     is_repeat = listing["wav"].duplicated()

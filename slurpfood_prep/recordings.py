@@ -10,8 +10,8 @@ import pandas as pd
 from slurpfood_prep.containers import CutOffError
 from slurpfood_prep.errors import InputError, refuse
 from slurpfood_prep.headers import check_length, duration
-from slurpfood_prep.spelling import APOSTROPHE
 from slurpfood_prep.stretches import UNDECODED_BYTE, Stretch
+from slurpfood_prep.text import APOSTROPHE
 
 LAYOUT = "<speaker>/<intent>/<recording>"
 AUDIO_EXTENSIONS = {

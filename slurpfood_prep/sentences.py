@@ -1,27 +1,15 @@
 """Which recordings say the same thing."""
 
-import re
-
 import numpy as np
 import pandas as pd
 
 from slurpfood_prep.stretches import Stretch, overlap
-
-_PUNCTUATION = re.compile(r"""[.,;:!?¡¿"'‘’“”„«»()\[\]…。，！？、।؟،]""")
+from slurpfood_prep.text import sentence_key
 
 
 def wording(transcripts: pd.Series) -> pd.Series:
-    """Transcripts without the differences that cannot be heard.
-
-    >>> wording(pd.Series(["What's  on, today?"])).tolist()
-    ['whats on today']
-    """
-    return transcripts.map(
-        {
-            text: " ".join(_PUNCTUATION.sub("", text).replace("-", " ").casefold().split())
-            for text in transcripts.unique()
-        }
-    )
+    """Transcripts without the differences that cannot be heard."""
+    return transcripts.map({text: sentence_key(text) for text in transcripts.unique()})
 
 
 def sentence_groups(table: pd.DataFrame) -> pd.Series:

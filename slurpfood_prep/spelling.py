@@ -1,12 +1,8 @@
 """Labels and speakers that are spelt in two ways, and would count as two."""
 
-import re
-import unicodedata
 from collections.abc import Iterable, Iterator
 
-APOSTROPHE = re.compile(r"[\u2018\u2019\u02bc\ua78c]")
-VARIATION_SELECTOR = re.compile(r"[\ufe00-\ufe0f]")
-_FULL_WIDTH = {code + 0xFEE0: code for code in range(ord("!"), ord("~") + 1)}
+from slurpfood_prep.text import spelling_key
 
 
 def two_spellings(column: str, cells: Iterable[tuple[str, str]]) -> Iterator[str]:
@@ -17,17 +13,9 @@ def two_spellings(column: str, cells: Iterable[tuple[str, str]]) -> Iterator[str
     """
     first: dict[str, tuple[str, str]] = {}
     for place, cell in cells:
-        other_place, other = first.setdefault(_plain(cell), (place, cell))
+        other_place, other = first.setdefault(spelling_key(cell), (place, cell))
         if other and other != cell:
             yield (
                 f"{place}: {column} {cell!r} is also spelt {other!r} ({other_place}). "
                 "Use one spelling."
             )
-
-
-def _plain(cell: str) -> str:
-    if not cell.isascii():
-        seen = "".join(letter for letter in cell if unicodedata.category(letter) != "Cf")
-        cell = unicodedata.normalize("NFC", VARIATION_SELECTOR.sub("", seen))
-        cell = APOSTROPHE.sub("'", cell.translate(_FULL_WIDTH))
-    return " ".join(cell.casefold().rstrip(". ").split())

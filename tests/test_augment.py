@@ -3,7 +3,7 @@ import pytest
 import soundfile
 
 from slurpfood.audio import as_clip
-from slurpfood.audio.augment import Distant, distant_views
+from slurpfood.audio.augment import Distant, distant_copies
 from slurpfood_prep.errors import InputError
 
 RATE = 16_000
@@ -38,17 +38,17 @@ def test_silence_stays_silent(samples):
 
 
 def test_the_user_s_room_is_used(tmp_path):
-    (view,) = distant_views(1, [100, 100], folder_with(tmp_path, impulses(700, 1500)))
+    (transform,) = distant_copies(1, [100, 100], folder_with(tmp_path, impulses(700, 1500)))
     echoed = np.convolve(CLIP, impulses(40, 840))[: len(CLIP)]
-    assert np.corrcoef(view(CLIP), echoed)[0, 1] > 0.999
+    assert np.corrcoef(transform(CLIP), echoed)[0, 1] > 0.999
 
 
 @pytest.mark.parametrize(("seconds", "rate"), [(0.1, 44_100), (90, 8000)])
 def test_the_user_s_noise_is_mixed_at_the_asked_level(tmp_path, seconds, rate):
     hum = 0.5 * np.sin(2 * np.pi * 1000 * np.arange(int(seconds * rate)) / rate)
     noises = folder_with(tmp_path / "noise", np.stack([hum, hum], 1), rate)
-    (view,) = distant_views(1, [10, 10], folder_with(tmp_path / "rooms", impulses(0)), noises)
-    heard = view(CLIP)
+    (transform,) = distant_copies(1, [10, 10], folder_with(tmp_path / "rooms", impulses(0)), noises)
+    heard = transform(CLIP)
     speech = CLIP * (heard @ CLIP) / (CLIP @ CLIP)
     assert 20 * np.log10(speech.std() / (heard - speech).std()) == pytest.approx(10, abs=0.3)
     assert abs(np.fft.rfft(heard)).argmax() == pytest.approx(1000, abs=10)
@@ -56,20 +56,20 @@ def test_the_user_s_noise_is_mixed_at_the_asked_level(tmp_path, seconds, rate):
 
 def test_the_cache_key_follows_the_files_content_and_not_their_place(tmp_path):
     def key(name, response):
-        return repr(distant_views(1, [5, 30], folder_with(tmp_path / name, response)))
+        return repr(distant_copies(1, [5, 30], folder_with(tmp_path / name, response)))
 
     assert key("here", impulses(0)) == key("there", impulses(0)) != key("here", impulses(0, 9))
 
 
 def test_bad_folders_and_settings_are_refused(tmp_path):
     with pytest.raises(InputError, match="holds no audio files"):
-        distant_views(1, [5, 30], noise_folder=tmp_path)
+        distant_copies(1, [5, 30], noise_folder=tmp_path)
     with pytest.raises(InputError, match="absent"):
-        distant_views(1, [5, 30], tmp_path / "absent")
+        distant_copies(1, [5, 30], tmp_path / "absent")
     (folder_with(tmp_path, np.zeros(2000)) / "text.wav").write_text("not audio")
     with pytest.raises(InputError, match=r"(?s)one\.wav: is silent.*text\.wav"):
-        distant_views(1, [5, 30], tmp_path)
+        distant_copies(1, [5, 30], tmp_path)
     with pytest.raises(InputError, match="snr_db must be two numbers"):
-        distant_views(1, 10)
+        distant_copies(1, 10)
     with pytest.raises(InputError, match="augment_copies"):
-        distant_views(0, [5, 30])
+        distant_copies(0, [5, 30])

@@ -174,7 +174,7 @@ def test_the_name_prior_needs_an_encoder_that_reads(train, tiny_source):
 
 
 @pytest.mark.parametrize("frozen_layers", [0, "all"])
-def test_a_training_row_meets_every_view_and_a_test_row_none(
+def test_a_training_row_meets_every_transform_and_a_test_row_none(
     split, tiny_source, tmp_path, frozen_layers
 ):
     settings = {"encoder_source": tiny_source("wavlm"), "frozen_layers": frozen_layers}

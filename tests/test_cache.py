@@ -44,12 +44,12 @@ def test_a_recording_is_encoded_once_whatever_its_name(clips, tmp_path):
     assert second.backbone.clips_heard == 0
 
 
-def test_new_audio_weights_or_view_are_never_served_old_features(clips, tmp_path):
+def test_new_audio_weights_or_transform_are_never_served_old_features(clips, tmp_path):
     front_end = CachedFrontEnd(Counting(), tmp_path)
     (before,) = front_end(clips[:1])
     assert torch.equal(CachedFrontEnd(Counting(2.0), tmp_path)(clips[:1])[0], 2 * before)
     assert torch.equal(
-        CachedFrontEnd(Counting(), tmp_path, view=np.negative)(clips[:1])[0], -before
+        CachedFrontEnd(Counting(), tmp_path, transform=np.negative)(clips[:1])[0], -before
     )
     record(clips[0], seed=1)
     assert torch.equal(*front_end(clips[:2]))

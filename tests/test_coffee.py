@@ -13,6 +13,8 @@ import soundfile
 from slurpfood.config.launch import launch
 from slurpfood_prep import coffee
 from slurpfood_prep.errors import InputError
+from slurpfood_prep.prepare import build_split, prepare_split
+from slurpfood_prep.split_folder import read_split
 
 DRINKS, SIZES = ["latte", "mocha", "iced coffee", "espresso"], ["small", "large", "medium", None]
 
@@ -65,8 +67,7 @@ def test_a_changed_file_is_not_kept(repository, tmp_path):
 
 def test_the_control_shares_the_test_and_has_its_pairings(repository, tmp_path):
     (shifted, about), (control, _) = (
-        coffee.build_coffee_split(name, repository, tmp_path)
-        for name in ("coffee_cg", "coffee_non_cg")
+        build_split(name, repository) for name in ("coffee_cg", "coffee_non_cg")
     )
     assert about["control"] == "coffee_non_cg"
     assert shifted["test"].equals(control["test"])
@@ -74,6 +75,14 @@ def test_the_control_shares_the_test_and_has_its_pairings(repository, tmp_path):
     assert seen[0] < 0.6 < seen[1] == 1
     assert set(shifted["train"]["milk"]) == {"soy milk"}
     assert "none" in set(shifted["train"]["size"])
+
+
+@pytest.mark.parametrize("audio", [True, False])
+def test_prepare_fetches_only_what_the_manifests_need(repository, tmp_path, audio):
+    assert not prepare_split("coffee", tmp_path / "data", tmp_path / "out", audio=audio)
+    split = read_split(tmp_path / "out")
+    assert ("test_kitchen" in split) == (tmp_path / "data" / coffee.SPEECH).exists() == audio
+    assert all((table["duration"] > 0).all() == audio for table in split.values())
 
 
 def test_noise_is_mixed_by_the_loudest_frames():

@@ -6,15 +6,15 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from slurpfood.audio import SAMPLE_RATE, as_clip
-from slurpfood.enrolment.audio_quality import FlawGauge
-from slurpfood.enrolment.closeness import Yardstick
-from slurpfood.enrolment.steadiness import is_steady
+from slurpfood.audio.degradations import DEGRADATIONS, SpeedPerturb
+from slurpfood.audio.stationarity import is_stationary
+from slurpfood.enrolment.degradation import DegradationEstimator
+from slurpfood.enrolment.verification import Verifier
 from slurpfood.kshot import warping
-from slurpfood.kshot.copies import FLAWS, InOtherVoice
 from slurpfood.kshot.draws import Draw, recordings_of, split_speakers, why_empty
-from slurpfood.kshot.frame_space import FrameSpace
 from slurpfood.kshot.matcher import Matcher
-from slurpfood.kshot.steps import speech_view
+from slurpfood.kshot.steps import padded_speech
+from slurpfood.kshot.whitening import Whitening
 from slurpfood_prep.errors import InputError
 
 
@@ -121,12 +121,15 @@ def test_the_space_removes_what_differs_between_speakers():
     clips = [word + strength * voice for word in words for strength in (-1, 0, 1)]
     intents = np.repeat([0, 1], 3)
 
-    def likeness_of_extremes(speakers):
-        low, _, high = FrameSpace.learn(clips, intents, speakers)(clips[:3])
+    def similarity_of_extremes(speakers):
+        low, _, high = Whitening.learn(clips, intents, speakers)(clips[:3])
         return plain_dtw(low, high)
 
     assert (
-        likeness_of_extremes(np.tile([0, 1, 2], 2)) > 0.8 > 0.4 > likeness_of_extremes(0 * intents)
+        similarity_of_extremes(np.tile([0, 1, 2], 2))
+        > 0.8
+        > 0.4
+        > similarity_of_extremes(0 * intents)
     )
 
 
@@ -134,10 +137,10 @@ def test_the_space_removes_what_a_flaw_adds():
     words, hiss = sequences([12, 12, 12], width=32), sequences([1], seed=1, width=32)[0]
     pairs = [(word, word + 1.5 * hiss) for word in words]
 
-    def likeness_of_an_unseen_copy(copies):
-        return plain_dtw(*FrameSpace.learn(words, np.arange(3), np.zeros(3), copies)(pairs[2]))
+    def similarity_of_an_unseen_copy(copies):
+        return plain_dtw(*Whitening.learn(words, np.arange(3), np.zeros(3), copies)(pairs[2]))
 
-    assert likeness_of_an_unseen_copy(pairs[:2]) > 0.85 > 0.65 > likeness_of_an_unseen_copy([])
+    assert similarity_of_an_unseen_copy(pairs[:2]) > 0.85 > 0.65 > similarity_of_an_unseen_copy([])
 
 
 def test_an_intent_with_one_template_is_not_outvoted():
@@ -147,23 +150,23 @@ def test_an_intent_with_one_template_is_not_outvoted():
     def said(intents):
         return [words[intent] + 1.4 * next(accents) for intent in intents]
 
-    matcher = Matcher.learn(FrameSpace(torch.zeros(256), torch.eye(256)), said(intents), intents)
+    matcher = Matcher.learn(Whitening(torch.zeros(256), torch.eye(256)), said(intents), intents)
     assert matcher.scores(matcher.compare(said([0, 1, 2]))).argmax(axis=1).tolist() == [0, 1, 2]
 
 
 def test_allowance_is_made_for_a_flaw_and_for_no_other_difference():
     words, (hiss, accent) = sequences([12] * 15, width=256), sequences([1, 1], seed=1, width=256)
-    matcher = Matcher.learn(FrameSpace(torch.zeros(256), torch.eye(256)), words, np.arange(15))
-    yardstick = Yardstick.learn(matcher, np.zeros(15), [(word, word + hiss) for word in words])
-    strict = yardstick._replace(gauge=FlawGauge(np.zeros(256), 0))
+    matcher = Matcher.learn(Whitening(torch.zeros(256), torch.eye(256)), words, np.arange(15))
+    verifier = Verifier.learn(matcher, np.zeros(15), [(word, word + hiss) for word in words])
+    strict = verifier._replace(degradation=DegradationEstimator(np.zeros(256), 0))
     heard = matcher.compare([words[0] + hiss, words[0] + accent]), np.zeros(2, int)
-    allowed = yardstick.closeness(matcher, *heard) / strict.closeness(matcher, *heard)
+    allowed = verifier.closeness(matcher, *heard) / strict.closeness(matcher, *heard)
     assert allowed == pytest.approx([1.25, 1], abs=0.04)
 
 
 def test_left_out_scores_equal_a_regression_without_that_template():
     clips = sequences([5, 6, 7, 4, 5, 6])
-    matcher = Matcher.learn(FrameSpace(torch.zeros(8), torch.eye(8)), clips, np.arange(6) // 2)
+    matcher = Matcher.learn(Whitening(torch.zeros(8), torch.eye(8)), clips, np.arange(6) // 2)
     refitted = matcher.scores_from_some(matcher.compare(clips[:1]), np.arange(6) > 0)
     np.testing.assert_allclose(matcher.scores_left_out()[:1], refitted, atol=1e-4)
 
@@ -171,7 +174,7 @@ def test_left_out_scores_equal_a_regression_without_that_template():
 @pytest.mark.parametrize("noise_level", [0, 0.001, 0.01, 0.15])
 def test_a_word_between_pauses_is_not_steady(noise_level):
     clip = np.pad(np.sin(np.arange(3200) / 4), 3 * SAMPLE_RATE)
-    assert not is_steady(clip + noise_level * np.random.default_rng(0).normal(size=len(clip)))
+    assert not is_stationary(clip + noise_level * np.random.default_rng(0).normal(size=len(clip)))
 
 
 def vowel(envelope):
@@ -180,7 +183,7 @@ def vowel(envelope):
 
 
 @pytest.mark.parametrize("samples", [400, 8000])
-@pytest.mark.parametrize("flaw", FLAWS, ids=repr)
+@pytest.mark.parametrize("flaw", DEGRADATIONS, ids=repr)
 def test_a_flawed_copy_is_changed_and_repeatable(flaw, samples):
     word = as_clip(vowel(np.hanning(samples)))
     assert np.isfinite(flaw(word)).all()
@@ -190,12 +193,12 @@ def test_a_flawed_copy_is_changed_and_repeatable(flaw, samples):
 
 def test_another_voice_is_higher_and_shorter():
     word = np.sin(2 * np.pi * 400 * np.arange(8000) / SAMPLE_RATE)
-    other = InOtherVoice(speed=1.25)(word)
+    other = SpeedPerturb(speed=1.25)(word)
     assert len(other) == len(word) / 1.25
     assert np.abs(np.fft.rfft(other, SAMPLE_RATE)).argmax() == 500
 
 
 @pytest.mark.parametrize("samples", [400, 16_000])
-def test_silence_is_steady_and_still_gives_frames(samples):
-    assert is_steady(np.zeros(samples))
-    assert len(speech_view()(np.zeros(samples))) >= samples
+def test_silence_is_stationary_and_still_gives_frames(samples):
+    assert is_stationary(np.zeros(samples))
+    assert len(padded_speech()(np.zeros(samples))) >= samples

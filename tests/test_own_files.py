@@ -3,7 +3,8 @@ import os
 
 import pytest
 
-from slurpfood_prep.own_files import OwnFiles, sha256
+from slurpfood_prep.digest import file_digest
+from slurpfood_prep.own_files import OwnFiles
 
 
 def write(folder, files):
@@ -47,7 +48,7 @@ def test_a_ledger_cannot_reach_outside_its_folder(tmp_path):
     mine.write_text("mine")
     write(folder, {"a": "1"})
     (folder / "up").symlink_to(tmp_path)
-    ledger = dict.fromkeys(["../mine", "up/mine", str(mine)], sha256(mine))
+    ledger = dict.fromkeys(["../mine", "up/mine", str(mine)], file_digest(mine))
     (folder / ".slurpfood-test.json").write_text(json.dumps(ledger))
     write(folder, {"a": "2"})
     assert mine.read_text() == "mine"

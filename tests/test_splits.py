@@ -18,7 +18,7 @@ from slurpfood_prep.audit import audit
 from slurpfood_prep.audit_text import format_audit
 from slurpfood_prep.errors import InputError
 from slurpfood_prep.manifest import members, write_manifest
-from slurpfood_prep.prepare import SPLITS, build_split
+from slurpfood_prep.prepare import SLURP_SPLITS, build_split
 from slurpfood_prep.resplit import split_corpus
 from slurpfood_prep.sentences import sentence_groups
 from slurpfood_prep.split_folder import read_description, read_split
@@ -231,7 +231,7 @@ def test_a_split_that_the_data_cannot_support_is_refused(kind, change, options, 
         split_table(kind, change(made_up_corpus()), **options)
 
 
-@pytest.mark.parametrize("name", SPLITS)
+@pytest.mark.parametrize("name", SLURP_SPLITS)
 def test_every_split_can_be_made_of_the_quickstart(name):
     split, description = build_split(name, QUICKSTART, lists="generated")
     assert_sound(split)

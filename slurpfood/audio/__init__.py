@@ -3,6 +3,7 @@
 from slurpfood.audio.loading import (
     FRAME_SAMPLES,
     SAMPLE_RATE,
+    Transform,
     as_clip,
     at_fixed_level,
     decode,
@@ -15,6 +16,7 @@ __all__ = [
     "FRAME_SAMPLES",
     "MAX_SECONDS",
     "SAMPLE_RATE",
+    "Transform",
     "as_clip",
     "at_fixed_level",
     "decode",

@@ -1,5 +1,6 @@
 """The one audio loader: any file in, 16 kHz mono out, the same in training and inference."""
 
+from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
@@ -19,6 +20,9 @@ CLICK_SAMPLES = 160  # the loudest 10 ms do not count as the peak, so a click ca
 SILENCE_LEVEL = 1e-6
 MOST_CHANNELS = 32
 LARGEST_SAMPLE = 1e12  # far above any integer scale, and its square still fits a float
+
+# A change to a clip that is the same every time, so that its `repr` can be part of a cache's key.
+Transform = Callable[[np.ndarray], np.ndarray]
 
 
 def load_audio(path: str | Path) -> np.ndarray:

@@ -1,7 +1,6 @@
 """The one speech finder, for trained and enrolled models alike. It rests on Silero VAD."""
 
 import functools
-from collections.abc import Callable
 from dataclasses import dataclass, field
 from importlib.metadata import distribution
 from typing import Any
@@ -9,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from slurpfood.audio import at_fixed_level
+from slurpfood.audio import Transform, at_fixed_level
 
 # Found by its path, since importing silero_vad would set torch to one thread.
 DETECTOR = distribution("silero-vad")
@@ -31,17 +30,17 @@ AUDIBLE_DB = 35  # below the loudest window
 
 @dataclass(frozen=True)
 class SpeechOnly:
-    """A `view` for the cache: the speech with a short margin, at the level that models hear.
+    """A `Transform`: the speech with a short margin, at the level that models hear.
 
     Parameters
     ----------
     after : callable, optional
-        Another view, which comes first.
+        Another transform, which comes first.
     full_margins : bool
         Where the speech touches an end of the clip, make up its margin with silence.
     """
 
-    after: Callable[[np.ndarray], np.ndarray] | None = None
+    after: Transform | None = None
     full_margins: bool = False
     detector: str = field(default=f"silero-vad {DETECTOR.version}", init=False)
 

@@ -16,10 +16,17 @@ Divergence = Annotated[
 
 def prepare(
     split: Annotated[
-        str, Argument(help="original, oov, non_oov, cg, non_cg, da_cg, da_non_cg or mic.")
+        str,
+        Argument(
+            help="Of SLURP: original, oov, non_oov, cg, non_cg, da_cg, da_non_cg or mic. "
+            "Of the coffee orders: coffee, coffee_cg or coffee_non_cg."
+        ),
     ],
     data_folder: Annotated[
-        Path, Option("--data_folder", help="SLURP. What it lacks is downloaded (3.9 GB in all).")
+        Path,
+        Option(
+            "--data_folder", help="What it lacks is downloaded (SLURP: 3.9 GB; coffee: 175 MB)."
+        ),
     ],
     output_folder: OutputFolder,
     no_audio: Annotated[
@@ -35,7 +42,7 @@ def prepare(
         int | None, Option("--max_pairs", min=1, help="Caps double-action training pairs.")
     ] = None,
 ) -> None:
-    """Write one of SLURP's splits as train.csv, dev.csv and test.csv."""
+    """Write a split of SLURP or of the coffee orders as train.csv, dev.csv and test.csv."""
     from slurpfood_prep.prepare import prepare_split
 
     prepare_split(

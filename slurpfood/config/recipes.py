@@ -20,12 +20,11 @@ METHODS: dict[str, list[str | None]] = {
 
 
 def check_slurp_ood(settings: Settings) -> None:
-    from slurpfood_prep import coffee  # these import pandas
-    from slurpfood_prep.prepare import SPLITS
+    from slurpfood_prep.prepare import SPLITS  # which imports pandas
 
     checks.one_of(
         settings,
-        split=[*SPLITS, *coffee.SPLITS],
+        split=SPLITS,
         lists=["published", "generated"],
         lr_schedule=["constant", "triangle"],
         score_on=["test", "dev"],

@@ -20,7 +20,7 @@ class Advice:
     recordings : DataFrame
         Those in the model.
     trials : DataFrame
-        From `hold_out`.
+        From `cross_validate`.
     across_speakers : bool
         Whether the trials held out speakers, or only takes.
     """
@@ -88,13 +88,13 @@ class Advice:
         return [f"{name}: {remark}" for name, remark in sorted(remarks.items())] or ["None."]
 
     def next_step(self) -> list[str]:
-        leads = self.trials[["lead_half_speakers", "lead_half_takes"]].mean()
-        if not self.across_speakers or pd.isna(leads["lead_half_speakers"]):
+        margins = self.trials[["margin_half_speakers", "margin_half_takes"]].mean()
+        if not self.across_speakers or pd.isna(margins["margin_half_speakers"]):
             return ["More speakers: with fewer than three, it has heard too few voices."]
-        if pd.isna(leads["lead_half_takes"]):
+        if pd.isna(margins["margin_half_takes"]):
             return ["More speakers, as a rule. With two takes of each command it can be measured."]
         more, less = "speakers", "takes"
-        if leads["lead_half_takes"] < leads["lead_half_speakers"]:
+        if margins["margin_half_takes"] < margins["margin_half_speakers"]:
             more, less = less, more
         lines = [f"More {more}: halving your {more} hurt more than halving your {less}."]
         if self._right().mean() >= GOOD_ENOUGH:

@@ -4,14 +4,14 @@ import numpy as np
 import pandas as pd
 
 from slurpfood.audio import as_clip, decode
-from slurpfood.enrolment.steadiness import is_steady
+from slurpfood.audio.stationarity import is_stationary
 from slurpfood.kshot.matcher import Matcher
 from slurpfood_prep.errors import InputError, refuse
 
 NEAR_PEAK = 0.98
 CLIPPED_SHARE = 0.01  # of the samples that reach a tenth of the peak
-COPY_LIKENESS = 0.9
-MISFILED_LEAD = 0.3
+COPY_SIMILARITY = 0.9
+MISFILED_MARGIN = 0.3
 
 Remarks = dict[str, str]
 
@@ -25,7 +25,7 @@ def silent_and_clipped(recordings: pd.DataFrame) -> tuple[Remarks, Remarks]:
         except InputError as error:
             problems.append(str(error))
             continue
-        if is_steady(as_clip(samples)):
+        if is_stationary(as_clip(samples)):
             silent[name] = "silent, or only steady noise"
         elif _is_clipped(samples):
             clipped[name] = "clipped: it was recorded too loud"
@@ -37,7 +37,7 @@ def duplicated(recordings: pd.DataFrame, matcher: Matcher) -> Remarks:
     """Copies, in any format, bar the first. If their intents differ, none can be trusted."""
     names = recordings["ID"].tolist()
     remarks: dict[str, str] = {}
-    same = matcher.likeness > COPY_LIKENESS
+    same = matcher.similarity > COPY_SIMILARITY
     np.fill_diagonal(same, False)
     for copy, other in np.argwhere(same):
         if names[other] < names[copy] or matcher.intents[other] != matcher.intents[copy]:
@@ -48,11 +48,11 @@ def duplicated(recordings: pd.DataFrame, matcher: Matcher) -> Remarks:
 def misfiled(recordings: pd.DataFrame, matcher: Matcher, labels: list[str]) -> Remarks:
     """Recordings that all the others clearly place under another intent."""
     scores = matcher.scores_left_out()
-    leads = scores.max(axis=1) - scores[np.arange(len(scores)), matcher.intents]
+    margins = scores.max(axis=1) - scores[np.arange(len(scores)), matcher.intents]
     has_company = recordings.groupby("intent")["ID"].transform("size").to_numpy() > 2
     return {
         recordings["ID"].iloc[row]: _sounds_like(labels[scores[row].argmax()])
-        for row in np.flatnonzero((leads > MISFILED_LEAD) & has_company)
+        for row in np.flatnonzero((margins > MISFILED_MARGIN) & has_company)
     }
 
 

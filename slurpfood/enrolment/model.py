@@ -10,15 +10,15 @@ import torch
 from scipy.special import expit
 from torch import Tensor
 
+from slurpfood.audio.stationarity import is_stationary
 from slurpfood.encoders.base import Backbone
 from slurpfood.encoders.precision import exact_inference
-from slurpfood.enrolment.audio_quality import FlawGauge
-from slurpfood.enrolment.closeness import Yardstick
-from slurpfood.enrolment.steadiness import is_steady
-from slurpfood.kshot.frame_space import FrameSpace
+from slurpfood.enrolment.degradation import DegradationEstimator
+from slurpfood.enrolment.verification import Verifier
 from slurpfood.kshot.matcher import Matcher
-from slurpfood.kshot.steps import as_steps, speech_view
+from slurpfood.kshot.steps import as_steps, padded_speech
 from slurpfood.kshot.warping import numpy_on_one_thread
+from slurpfood.kshot.whitening import Whitening
 from slurpfood.models.folder import SavedModel, save_model
 
 KIND = "enrolled"
@@ -32,17 +32,17 @@ class EnrolledModel:
     backbone: Backbone
     labels: list[str]
     matcher: Matcher
-    yardstick: Yardstick
+    verifier: Verifier
     threshold: float
     always_answers: bool = False
 
     def recognise(self, clips: Sequence[np.ndarray]) -> list[tuple[str | None, float]]:
         """For each clip, an intent or None, and a confidence, which is a half at the threshold."""
         answers: list[tuple[str | None, float]] = [(None, 0.0)] * len(clips)
-        sounds = [index for index, clip in enumerate(clips) if not is_steady(clip)]
+        sounds = [index for index, clip in enumerate(clips) if not is_stationary(clip)]
         if not sounds:
             return answers
-        speech = [torch.from_numpy(speech_view()(clips[index])) for index in sounds]
+        speech = [torch.from_numpy(padded_speech()(clips[index])) for index in sounds]
         with exact_inference(self.backbone.device):
             steps = list(map(as_steps, self.backbone.front_end_batch(speech)))
         for index, label, closeness in zip(sounds, *self.judge(steps), strict=True):
@@ -56,26 +56,26 @@ class EnrolledModel:
         """The likeliest intent of each encoded clip, and the clip's closeness to it."""
         comparison = self.matcher.compare(clips)
         intents = self.matcher.scores(comparison).argmax(axis=1)
-        closeness = self.yardstick.closeness(self.matcher, comparison, intents)
+        closeness = self.verifier.closeness(self.matcher, comparison, intents)
         return [self.labels[intent] for intent in intents], closeness
 
     def save(self, folder: Path, card: str) -> None:
         matcher = self.matcher
         tensors = {
-            **matcher.space._asdict(),
+            **matcher.whitening._asdict(),
             "templates": torch.cat(matcher.templates),
             "lengths": [len(template) for template in matcher.templates],
             "intents": matcher.intents,
-            "likeness": matcher.likeness,
+            "likeness": matcher.similarity,
             "weights": matcher.weights,
-            "usual": self.yardstick.usual,
-            "flaw_direction": self.yardstick.gauge.direction,
+            "usual": self.verifier.mean_profiles,
+            "flaw_direction": self.verifier.degradation.direction,
         }
         description = {
             "labels": self.labels,
             "threshold": self.threshold,
             "always_answers": self.always_answers,
-            "flaw_offset": self.yardstick.gauge.offset,
+            "flaw_offset": self.verifier.degradation.offset,
         }
         tensors = {name: torch.as_tensor(values) for name, values in tensors.items()}
         save_model(folder, KIND, description, [self.backbone], tensors, card)
@@ -85,7 +85,7 @@ class EnrolledModel:
         saved.expect(KIND)
         tensors, labels = saved.tensors, saved.description["labels"]
         matcher = Matcher(
-            FrameSpace(tensors["mean"], tensors["projection"]),
+            Whitening(tensors["mean"], tensors["projection"]),
             list(tensors["templates"].split(tensors["lengths"].tolist())),
             *(tensors[name].numpy() for name in ("intents", "likeness", "weights")),
         )
@@ -93,15 +93,14 @@ class EnrolledModel:
             raise ValueError(
                 f"it lists {len(labels)} labels for {matcher.weights.shape[1]} intents"
             )
-        gauge = FlawGauge(  # a model without one makes no allowance
-            tensors.get("flaw_direction", 0 * tensors["mean"]).numpy(),
-            float(saved.description.get("flaw_offset", 0)),
+        degradation = DegradationEstimator(
+            tensors["flaw_direction"].numpy(), float(saved.description["flaw_offset"])
         )
         model = cls(
             saved.backbones[0],
             labels,
             matcher,
-            Yardstick(tensors["usual"].numpy(), gauge),
+            Verifier(tensors["usual"].numpy(), degradation),
             float(saved.description["threshold"]),
             saved.description["always_answers"],
         )

@@ -9,9 +9,9 @@ import pandas as pd
 from slurpfood.config.experiment import Experiment
 from slurpfood.enrolment import inspection
 from slurpfood.enrolment.advice import Advice
-from slurpfood.enrolment.closeness import Yardstick
 from slurpfood.enrolment.model import EnrolledModel
-from slurpfood.enrolment.trials import hold_out
+from slurpfood.enrolment.trials import cross_validate
+from slurpfood.enrolment.verification import Verifier
 from slurpfood.kshot.draws import first_takes_first, shuffled
 from slurpfood.kshot.templates import TemplateClassifier
 from slurpfood.kshot.warping import numpy_on_one_thread
@@ -57,12 +57,12 @@ def enrol(recordings: pd.DataFrame, classifier: TemplateClassifier) -> tuple[Enr
         recordings, left_out = _without(recordings, copies), left_out | copies
         classifier.fit(recordings)
     matcher, labels = classifier.matcher, classifier.intents
-    yardstick = Yardstick.learn(matcher, recordings["speaker"].to_numpy(), classifier.flawed)
+    verifier = Verifier.learn(matcher, recordings["speaker"].to_numpy(), classifier.degraded)
 
-    trials = hold_out(classifier, recordings, recordings["speaker"])
+    trials = cross_validate(classifier, recordings, recordings["speaker"])
     across_speakers = not trials.empty
     if not across_speakers:
-        trials = hold_out(
+        trials = cross_validate(
             classifier, recordings, recordings.groupby("intent").cumcount() % TAKE_FOLDS
         )
     threshold = _threshold(trials, recordings["speaker"].nunique() if across_speakers else 1)
@@ -71,7 +71,7 @@ def enrol(recordings: pd.DataFrame, classifier: TemplateClassifier) -> tuple[Enr
     if across_speakers:
         doubtful |= inspection.misnamed(trials, threshold)
     return (
-        EnrolledModel(classifier.backbone, labels, matcher, yardstick, threshold),
+        EnrolledModel(classifier.backbone, labels, matcher, verifier, threshold),
         Advice(recordings, trials, across_speakers, threshold, left_out, doubtful),
     )
 

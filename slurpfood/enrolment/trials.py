@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from slurpfood.console import progress_bar
-from slurpfood.enrolment.closeness import Yardstick
+from slurpfood.enrolment.verification import Verifier
 from slurpfood.kshot.matcher import Comparison, Matcher
 from slurpfood.kshot.templates import TemplateClassifier
 
@@ -13,10 +13,16 @@ MOST_FOLDS = 10
 MUCH_SPEECH_STEPS = 10_000
 FOLDS_OF_MUCH_SPEECH = 3
 HALVINGS = 6
-COLUMNS = ["answer", "closeness", "closeness_if_unknown", "lead_half_speakers", "lead_half_takes"]
+COLUMNS = [
+    "answer",
+    "closeness",
+    "closeness_if_unknown",
+    "margin_half_speakers",
+    "margin_half_takes",
+]
 
 
-def hold_out(
+def cross_validate(
     classifier: TemplateClassifier, recordings: pd.DataFrame, groups: pd.Series
 ) -> pd.DataFrame:
     """Learn everything afresh without each group in turn, and answer that group's recordings.
@@ -31,7 +37,7 @@ def hold_out(
         - `answer`, the likeliest intent, and the `closeness` to it;
         - `closeness_if_unknown`, to the likeliest of the other intents, as if the recording's
           own had never been enrolled;
-        - `lead_half_speakers` and `lead_half_takes`: how far the right intent's score is ahead
+        - `margin_half_speakers` and `margin_half_takes`: how far the right intent's score is ahead
           when the regression sees half of the speakers or of the takes. NaN if there is only one.
     """
     is_much = sum(map(len, classifier.steps_of(recordings))) > MUCH_SPEECH_STEPS
@@ -50,7 +56,7 @@ def _trial(classifier: TemplateClassifier, train: pd.DataFrame, test: pd.DataFra
     matcher, labels = classifier.matcher, pd.Index(classifier.intents)
     speakers = pd.factorize(train["speaker"])[0]
     takes = train.groupby(["speaker", "intent"]).cumcount().to_numpy()
-    yardstick = Yardstick.learn(matcher, speakers, classifier.flawed)
+    verifier = Verifier.learn(matcher, speakers, classifier.degraded)
 
     comparison = matcher.compare(classifier.steps_of(test))
     scores = matcher.scores(comparison)
@@ -58,24 +64,24 @@ def _trial(classifier: TemplateClassifier, train: pd.DataFrame, test: pd.DataFra
     best, best_other = scores.argmax(axis=1), np.where(is_own, -np.inf, scores).argmax(axis=1)
     return test.assign(
         answer=labels[best],
-        closeness=yardstick.closeness(matcher, comparison, best),
-        closeness_if_unknown=yardstick.closeness(matcher, comparison, best_other),
-        lead_half_speakers=_lead_with_half(matcher, comparison, is_own, speakers),
-        lead_half_takes=_lead_with_half(matcher, comparison, is_own, takes),
+        closeness=verifier.closeness(matcher, comparison, best),
+        closeness_if_unknown=verifier.closeness(matcher, comparison, best_other),
+        margin_half_speakers=_margin_with_half(matcher, comparison, is_own, speakers),
+        margin_half_takes=_margin_with_half(matcher, comparison, is_own, takes),
     )
 
 
-def _lead_with_half(
+def _margin_with_half(
     matcher: Matcher, comparison: Comparison, is_own: np.ndarray, units: np.ndarray
 ) -> np.ndarray:
-    """Accuracy is often 100% either way, so the right intent's lead is measured instead."""
+    """Accuracy is often 100% either way, so the right intent's margin is measured instead."""
     count, random = units.max() + 1, np.random.default_rng(0)
     if count < 2:
         return np.full(len(is_own), np.nan)
-    leads = []
+    margins = []
     for _ in range(HALVINGS):
         first_half = random.permutation(count)[units] < count // 2
         for kept in (first_half, ~first_half):
             scores = matcher.scores_from_some(comparison, kept)
-            leads.append(scores[is_own] - np.where(is_own, -np.inf, scores).max(axis=1))
-    return np.mean(leads, axis=0)
+            margins.append(scores[is_own] - np.where(is_own, -np.inf, scores).max(axis=1))
+    return np.mean(margins, axis=0)

@@ -17,6 +17,7 @@ from slurpfood_prep.manifest import (
 from slurpfood_prep.recordings import audio_files, manifest_of, read_folder
 from slurpfood_prep.spelling import two_spellings
 from slurpfood_prep.tables import column_key
+from slurpfood_prep.text import letters_key
 
 FOLDER_LABEL = "intent"  # the column that a folder's names become
 
@@ -84,13 +85,8 @@ def respellings(answers: Collection[str], labels: Collection[str]) -> dict[str, 
     >>> respellings(["Alarm set.", "alarm"], {"alarm_set"})
     {'Alarm set.': 'alarm_set', 'alarm': 'alarm'}
     """
-    spelling = {key: label for label in sorted(labels) if (key := _folded(label))}
+    spelling = {key: label for label in sorted(labels) if (key := letters_key(label))}
     return {
-        answer: answer if answer in labels else spelling.get(_folded(answer), answer)
+        answer: answer if answer in labels else spelling.get(letters_key(answer), answer)
         for answer in answers
     }
-
-
-def _folded(text: str) -> str:
-    characters = unicodedata.normalize("NFKC", text).casefold()
-    return "".join(c for c in characters if unicodedata.category(c)[0] not in "PZC")

@@ -1,10 +1,11 @@
 """Finished clips, a line each, so that a stopped job goes on where it was."""
 
-import hashlib
 import json
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
+
+from slurpfood_prep.digest import digest
 
 FORMAT = 1
 
@@ -29,5 +30,5 @@ class Journal:
             file.write("\n" + json.dumps({key: result}))
 
 
-def digest(*parts: Any) -> str:
-    return hashlib.sha256(json.dumps([FORMAT, *parts]).encode()).hexdigest()[:32]
+def key_of(*parts: Any) -> str:
+    return digest(json.dumps([FORMAT, *parts]), 32)

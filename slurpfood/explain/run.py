@@ -14,7 +14,7 @@ from slurpfood.audio import SAMPLE_RATE, at_fixed_level, load_audio
 from slurpfood.console import progress_bar
 from slurpfood.explain import attribution
 from slurpfood.explain.alignment import Aligner
-from slurpfood.explain.journal import Journal, digest
+from slurpfood.explain.journal import Journal, key_of
 from slurpfood.explain.settings import Settings
 from slurpfood.explain.words import OCCLUDED_NOTE, Span, windows, words_of
 from slurpfood.features.cache import CachedFrontEnd
@@ -61,7 +61,7 @@ class Explainer:
         code = code_digest(modules_behind(self, model))
         recipe = checksums, method, settings.most_steps, settings.aligner_source, code
         examples = [_recordings(row) for row in clips.to_dict("records")]
-        keys = [digest(recipe, [one.content for one in example]) for example in examples]
+        keys = [key_of(recipe, [one.content for one in example]) for example in examples]
 
         journal = Journal(run / JOURNAL)
         left = {k: e for k, e in zip(keys, examples, strict=True) if k not in journal.results}

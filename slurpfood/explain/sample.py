@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from slurpfood.explain.journal import digest
+from slurpfood.explain.journal import key_of
 from slurpfood.runs.folder import MANIFEST, MODEL, RESULTS
 from slurpfood.runs.reader import read_results
 from slurpfood_prep.errors import InputError
@@ -24,7 +24,7 @@ def sample_of(run: Path, size: int | None, seed: int) -> pd.DataFrame:
         raise InputError(f"{run} holds no model. Only runs of the SLURP recipe can be explained.")
     samples = [
         read_manifest(run / MANIFEST.format(test), of_a_run=True)
-        .sort_values("ID", key=lambda names: names.map(lambda name: digest(seed, name)))
+        .sort_values("ID", key=lambda names: names.map(lambda name: key_of(seed, name)))
         .assign(test=test)[:size]
         for test in tests
     ]

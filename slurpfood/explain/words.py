@@ -4,7 +4,7 @@ import math
 from itertools import pairwise
 from typing import NamedTuple
 
-from slurpfood.runs.findings import plain
+from slurpfood_prep.text import bare_word
 
 WINDOW_SECONDS = 0.25
 WILDCARD_NOTE = "aligned by a wildcard"
@@ -28,11 +28,11 @@ def words_of(transcript: str) -> list[str]:
     """
     words: list[str] = []
     for token in transcript.split():
-        if words and not (plain(token) and plain(words[-1])):
+        if words and not (bare_word(token) and bare_word(words[-1])):
             words[-1] += f" {token}"
         else:
             words.append(token)
-    return [word for word in words if plain(word)]
+    return [word for word in words if bare_word(word)]
 
 
 def windows(seconds: float, note: str) -> list[Span]:

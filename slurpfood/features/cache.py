@@ -3,9 +3,8 @@
 An entry that is missing or damaged is computed again.
 """
 
-import hashlib
 import logging
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from importlib.metadata import version
@@ -15,20 +14,19 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from slurpfood.audio import SAMPLE_RATE, load_audio
+from slurpfood.audio import SAMPLE_RATE, Transform, load_audio
 from slurpfood.console import progress_bar
 from slurpfood.encoders.base import Backbone
 from slurpfood.encoders.precision import exact_inference
 from slurpfood.features.code_digest import OUR_PACKAGES, code_digest, modules_behind
 from slurpfood.features.store import FeatureStore
-from slurpfood_prep.digest import content_digest
+from slurpfood_prep.digest import content_digest, digest
 from slurpfood_prep.errors import InputError, refuse
 from slurpfood_prep.headers import duration
 from slurpfood_prep.space import require_space
 
 logger = logging.getLogger(__name__)
 
-View = Callable[[np.ndarray], np.ndarray]
 AudioPath = str | Path
 
 CLIPS_AT_ONCE = 32
@@ -46,8 +44,8 @@ class CachedFrontEnd:
         Shared by all backbones. Entries go in its `features` folder.
     limit_gb : float, optional
         A new limit on that folder's size.
-    view : callable, optional
-        A repeatable change to the samples, such as a room. Its `repr` is part of the key.
+    transform : callable, optional
+        Such as a room. Its `repr` is part of the key.
     """
 
     def __init__(
@@ -55,20 +53,22 @@ class CachedFrontEnd:
         backbone: Backbone,
         cache_folder: str | Path,
         limit_gb: float | None = None,
-        view: View | None = None,
+        transform: Transform | None = None,
     ) -> None:
         self.backbone = backbone
-        self.view = view
+        self.transform = transform
         self.store = FeatureStore(Path(cache_folder).expanduser() / "features", limit_gb)
-        self.identity = digest(backbone.identity(), view)
-        self.group = cache_group(self.identity, backbone, type(self), view)
+        self.identity = key_of(backbone.identity(), transform)
+        self.group = cache_group(self.identity, backbone, type(self), transform)
 
     def __call__(self, paths: Sequence[AudioPath]) -> list[Tensor]:
         """The features of each file, on the CPU."""
         found = {path: self.store.read(self._key(path)) for path in paths}
         missing = [path for path, features in found.items() if features is None]
         for chunk in _chunks(missing):
-            for path, key, computed in self._compute({path: self._viewed(path) for path in chunk}):
+            for path, key, computed in self._compute(
+                {path: self._transformed(path) for path in chunk}
+            ):
                 found[path] = computed
                 with suppress(InputError):  # a read-only cache with a damaged entry still serves
                     self.store.write(key, computed)
@@ -90,8 +90,8 @@ class CachedFrontEnd:
         bar = progress_bar(total=len(missing), desc="Encoding", unit="clip")
         with bar, ThreadPoolExecutor(torch.get_num_threads()) as decoders:
             for chunk in _chunks(missing):
-                clips, hear = {}, self._hear if problems or only_check else self._viewed
-                for path, job in [(path, decoders.submit(hear, path)) for path in chunk]:
+                clips, load = {}, self._load if problems or only_check else self._transformed
+                for path, job in [(path, decoders.submit(load, path)) for path in chunk]:
                     try:
                         clips[path] = job.result()
                     except InputError as error:
@@ -103,7 +103,7 @@ class CachedFrontEnd:
         return problems
 
     def bytes_lacking(self, paths: Iterable[AudioPath]) -> float:
-        """About how large the entries are that these files lack, if the view trims nothing."""
+        """About how large the entries are that these files lack, if the transform trims nothing."""
         missing, seconds = self._missing(paths)[0], []
         for path in missing[:: len(missing) // CLIPS_MEASURED + 1]:
             with suppress(InputError):
@@ -129,26 +129,26 @@ class CachedFrontEnd:
     def _key(self, path: AudioPath) -> str:
         return f"{self.group}/{content_digest(path)}"
 
-    def _hear(self, path: AudioPath) -> tuple[str, Tensor]:
+    def _load(self, path: AudioPath) -> tuple[str, Tensor]:
         key, clip = self._key(path), load_audio(path)
         if key != self._key(path):
             raise InputError(f"{path}: changed while it was being read")
         return key, torch.as_tensor(clip, dtype=torch.float32)
 
-    def _viewed(self, path: AudioPath) -> tuple[str, Tensor]:
-        key, clip = self._hear(path)
-        if self.view:
-            clip = torch.as_tensor(self.view(clip.numpy()), dtype=torch.float32)
+    def _transformed(self, path: AudioPath) -> tuple[str, Tensor]:
+        key, clip = self._load(path)
+        if self.transform:
+            clip = torch.as_tensor(self.transform(clip.numpy()), dtype=torch.float32)
         return key, clip
 
     def _compute(
-        self, heard: dict[AudioPath, tuple[str, Tensor]]
+        self, clips: dict[AudioPath, tuple[str, Tensor]]
     ) -> Iterator[tuple[AudioPath, str, Tensor]]:
         """Each file with its key and its features."""
         device = self.backbone.device
         with exact_inference(device):
-            outputs = self.backbone.front_end_batch([clip.to(device) for _, clip in heard.values()])
-        for (path, (key, _)), output in zip(heard.items(), outputs, strict=True):
+            outputs = self.backbone.front_end_batch([clip.to(device) for _, clip in clips.values()])
+        for (path, (key, _)), output in zip(clips.items(), outputs, strict=True):
             features = output.cpu()
             if not np.isfinite(features.numpy()).all():
                 raise InputError(f"{path}: the front end's output is not finite")
@@ -158,7 +158,7 @@ class CachedFrontEnd:
 def cache_group(identity: str, model: torch.nn.Module, *other_code: object) -> str:
     """The folder of a model's entries, which changes with the code that computes them."""
     code = code_digest(modules_behind(*other_code, *model.modules()))
-    return f"{identity}-{digest(code, version('transformers'), _attributes(model))[:12]}"
+    return f"{identity}-{key_of(code, version('transformers'), _attributes(model))[:12]}"
 
 
 def _attributes(backbone: torch.nn.Module) -> list[tuple[str, object]]:
@@ -180,8 +180,8 @@ def _is_plain(value: object) -> bool:
     return value is None or isinstance(value, str | int | float)
 
 
-def digest(*values: object) -> str:
-    return hashlib.sha256(repr(values).encode()).hexdigest()[:32]
+def key_of(*values: object) -> str:
+    return digest(repr(values), 32)
 
 
 def _chunks(paths: list[AudioPath]) -> list[list[AudioPath]]:

@@ -6,7 +6,6 @@ Nothing is imported. Comments, docstrings, layout and the files' places do not c
 
 import ast
 import functools
-import hashlib
 import importlib.util
 import inspect
 import re
@@ -16,6 +15,8 @@ from contextlib import suppress
 from importlib.machinery import all_suffixes
 from pathlib import Path
 from typing import NamedTuple
+
+from slurpfood_prep.digest import digest
 
 OUR_PACKAGES = {"slurpfood", "slurpfood_prep"}
 LIBRARIES = sys.stdlib_module_names | {
@@ -27,7 +28,8 @@ LIBRARIES = sys.stdlib_module_names | {
 }
 # These fetch, store, refuse and show, and cannot change a feature or a score.
 PLUMBING = re.compile(
-    r"slurpfood\.(console|paths|report|config\.checks|encoders\.hub|kshot\.heat_map)\b"
+    r"slurpfood$"
+    r"|slurpfood\.(console|paths|report|config\.checks|encoders\.hub|kshot\.heat_map)\b"
     r"|slurpfood\.(features\.code_digest|runs\.(disk|folder|provenance))\b"
     r"|slurpfood_prep\.(download|errors|files|locks|own_files|space)\b"
 )
@@ -53,8 +55,8 @@ def code_digest(roots: Iterable[Module], folders: Sequence[Path] = ()) -> str:
         for name in imports:
             found = modules_named(name, [*folders, module.file.parent])
             waiting += [imported for imported in found if _counts(imported, followed)]
-    listing = sorted({(module.name, digest) for module, digest in digests.items()})
-    return hashlib.sha256(repr(listing).encode()).hexdigest()[:16]
+    listing = sorted({(module.name, own) for module, own in digests.items()})
+    return digest(repr(listing), 16)
 
 
 def modules_named(name: str, folders: Sequence[Path] = ()) -> Iterator[Module]:
@@ -141,10 +143,10 @@ def _read(module: Module, source: bytes) -> tuple[str, set[str]]:
     try:
         tree = ast.parse(source)
     except (SyntaxError, ValueError):  # compiled, or broken and never imported
-        return hashlib.sha256(source).hexdigest(), set()
+        return digest(source), set()
     package = module.name if module.file.stem == "__init__" else module.name.rpartition(".")[0]
     imports = {name for node in ast.walk(tree) for name in _imported(node, package) if name}
-    return hashlib.sha256(repr(_essence(tree)).encode()).hexdigest(), imports
+    return digest(repr(_bare_syntax(tree))), imports
 
 
 def _imported(node: ast.AST, package: str) -> list[str]:
@@ -163,7 +165,7 @@ def _imported(node: ast.AST, package: str) -> list[str]:
     return []
 
 
-def _essence(node: object) -> object:
+def _bare_syntax(node: object) -> object:
     """A syntax tree without docstrings, or the empty fields in which Python's versions differ."""
     match node:
         case ast.Expr(ast.Constant(str())):
@@ -171,9 +173,9 @@ def _essence(node: object) -> object:
         case ast.Constant(value):
             return repr(value)
         case ast.AST():
-            fields = ((name, _essence(value)) for name, value in ast.iter_fields(node))
+            fields = ((name, _bare_syntax(value)) for name, value in ast.iter_fields(node))
             return type(node).__name__, [field for field in fields if field[1]]
         case list():
-            kept = (item for item in node if not isinstance(item, ast.Expr) or _essence(item))
-            return list(map(_essence, kept))
+            kept = (item for item in node if not isinstance(item, ast.Expr) or _bare_syntax(item))
+            return list(map(_bare_syntax, kept))
     return node

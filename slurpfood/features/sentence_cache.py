@@ -12,7 +12,7 @@ from torch import Tensor
 from slurpfood.console import progress_bar
 from slurpfood.encoders.meaning.sentences import SentenceEncoder
 from slurpfood.encoders.precision import exact_inference
-from slurpfood.features.cache import cache_group, digest
+from slurpfood.features.cache import cache_group, key_of
 from slurpfood.features.store import FeatureStore
 from slurpfood_prep.errors import InputError
 
@@ -29,7 +29,7 @@ class CachedSentenceEncoder:
     ) -> None:
         self.encoder = encoder
         self.store = FeatureStore(Path(cache_folder).expanduser() / "features", limit_gb)
-        self.identity = digest(encoder.identity(), None)
+        self.identity = key_of(encoder.identity(), None)
         self.group = cache_group(self.identity, encoder, type(self))
 
     def __call__(self, texts: Sequence[str]) -> Tensor:

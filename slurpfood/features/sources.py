@@ -7,10 +7,11 @@ import numpy as np
 import pandas as pd
 from torch import Tensor
 
-from slurpfood.audio.augment import distant_views
+from slurpfood.audio import Transform
+from slurpfood.audio.augment import distant_copies
 from slurpfood.audio.speech import SpeechOnly
 from slurpfood.encoders.base import Backbone
-from slurpfood.features.cache import CachedFrontEnd, View
+from slurpfood.features.cache import CachedFrontEnd
 from slurpfood_prep.manifest import SECOND
 from slurpfood_prep.splits import Split
 
@@ -40,7 +41,7 @@ class Source(NamedTuple):
 
     kind: str
     front_ends: Sequence[FrontEnd]
-    transforms: Sequence[View | None] = ()
+    transforms: Sequence[Transform | None] = ()
 
     def keys(self, table: pd.DataFrame) -> np.ndarray:
         """`[rows, 1]`, or `[rows, 2]` for pairs."""
@@ -55,16 +56,16 @@ def audio_sources(
     cached: Callable[..., FrontEnd] = CachedFrontEnd,
 ) -> dict[str, Source]:
     """Only the speech is heard. With `augment`, train and dev are also heard in rooms."""
-    views: list[View | None] = [None]
+    transforms: list[Transform | None] = [None]
     if hparams["augment"]:
         options = ("augment_copies", "snr_db", "rooms_folder", "noise_folder")
-        views += distant_views(*(hparams[key] for key in options))
+        transforms += distant_copies(*(hparams[key] for key in options))
     if hparams["speech_only"] and not backbone.ignores_pauses:
-        views = [SpeechOnly(view) for view in views]
+        transforms = [SpeechOnly(transform) for transform in transforms]
     cache = hparams["cache_folder"], hparams["cache_limit_gb"]
-    front_ends = [cached(backbone, *cache, view) for view in views]
-    turns = {name: {"train": len(views), "dev": 2}.get(name, 1) for name in split}
-    return {name: Source("audio", front_ends[:n], views[:n]) for name, n in turns.items()}
+    front_ends = [cached(backbone, *cache, transform) for transform in transforms]
+    turns = {name: {"train": len(transforms), "dev": 2}.get(name, 1) for name in split}
+    return {name: Source("audio", front_ends[:n], transforms[:n]) for name, n in turns.items()}
 
 
 def needs_audio(hparams: Mapping[str, Any]) -> bool:

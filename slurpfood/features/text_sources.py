@@ -13,9 +13,8 @@ import pandas as pd
 from torch import Tensor
 
 from slurpfood.encoders.meaning.backbone import MeaningBackbone, embed
-from slurpfood.encoders.meaning.sentences import as_spoken
 from slurpfood.encoders.meaning.transcriber import Hypothesis, NBest, from_cache_entry
-from slurpfood.features.cache import CachedFrontEnd, digest
+from slurpfood.features.cache import CachedFrontEnd, key_of
 from slurpfood.features.sentence_cache import CachedSentenceEncoder
 from slurpfood.features.sources import Source, audio_sources
 from slurpfood_prep.digest import content_digest
@@ -23,6 +22,7 @@ from slurpfood_prep.errors import InputError
 from slurpfood_prep.manifest import members
 from slurpfood_prep.splits import Split
 from slurpfood_prep.tables import read_table
+from slurpfood_prep.text import as_spoken
 
 
 def meaning_sources(
@@ -77,7 +77,7 @@ class TextFrontEnd:
         n_bests: HypothesisSource,
     ) -> None:
         self.encoders, self.ngram_buckets, self.n_bests = encoders, ngram_buckets, n_bests
-        self.identity = digest([own.identity for own in (*encoders, n_bests)], ngram_buckets)
+        self.identity = key_of([own.identity for own in (*encoders, n_bests)], ngram_buckets)
 
     def __call__(self, keys: Sequence[str]) -> list[Tensor]:
         return list(embed(self.n_bests(keys), self.encoders, self.ngram_buckets).split(1))

@@ -1,11 +1,11 @@
 """Who is held out, and which recordings each cell of the grid learns from."""
 
-import hashlib
 from collections.abc import Sequence
 from typing import NamedTuple
 
 import pandas as pd
 
+from slurpfood_prep.digest import digest
 from slurpfood_prep.errors import InputError, refuse
 
 TEST_SHARE = 0.3
@@ -85,23 +85,19 @@ def recordings_of(draw: Draw, train: pd.DataFrame, seed: int) -> pd.DataFrame:
     allows, so neighbouring cells differ by what was added and not by luck.
     """
     salt = f"{seed} {draw.repeat}"
-    able = sorted(_speakers_with(train, draw.shots), key=lambda name: _lot(salt, name))
+    able = sorted(_speakers_with(train, draw.shots), key=lambda name: digest(f"{salt} {name}"))
     rows = train[train["speaker"].isin(able[: draw.speakers])]
     return shuffled(rows, salt).groupby(["speaker", "intent"]).head(draw.shots)
 
 
 def shuffled(rows: pd.DataFrame, salt: str) -> pd.DataFrame:
     """The rows in a random order that their present order has no part in."""
-    return rows.sort_values("ID", key=lambda ids: ids.map(lambda name: _lot(salt, name)))
+    return rows.sort_values("ID", key=lambda ids: ids.map(lambda name: digest(f"{salt} {name}")))
 
 
 def first_takes_first(rows: pd.DataFrame) -> pd.DataFrame:
     """Every speaker's first row of every intent, then their second rows, and so on."""
     return rows.iloc[rows.groupby(["speaker", "intent"]).cumcount().argsort(kind="stable")]
-
-
-def _lot(salt: str, name: str) -> str:
-    return hashlib.sha256(f"{salt} {name}".encode()).hexdigest()
 
 
 def _speakers_with(train: pd.DataFrame, shots: int) -> list[str]:

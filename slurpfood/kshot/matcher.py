@@ -7,8 +7,8 @@ from typing import NamedTuple, Self
 import numpy as np
 from torch import Tensor
 
-from slurpfood.kshot.frame_space import FrameSpace
 from slurpfood.kshot.warping import similarities
+from slurpfood.kshot.whitening import Whitening
 
 SHARPNESS = 3.0
 RIDGE = 0.1
@@ -18,60 +18,60 @@ HALF_STRENGTH_TEMPLATES = 10  # with this many, an intent scores half of what ve
 class Comparison(NamedTuple):
     """Some clips, as a matcher sees them."""
 
-    clips: list[Tensor]  # in its space
-    likeness: np.ndarray  # [clips, templates]
-    mean_frames: np.ndarray  # from before the space, which hides a recording's flaws
+    clips: list[Tensor]  # whitened
+    similarity: np.ndarray  # [clips, templates]
+    mean_frames: np.ndarray  # from before the whitening, which hides a recording's flaws
 
 
 @dataclass(frozen=True)
 class Matcher:
-    """Templates, and how much a likeness to each one counts for each intent.
+    """Templates, and how much a similarity to each one counts for each intent.
 
     The regression gives weight to templates that tell intents apart. That helps where two
     commands differ in one sound, and where one intent has many wordings.
     """
 
-    space: FrameSpace
+    whitening: Whitening
     templates: list[Tensor]
     intents: np.ndarray  # each template's, as a number from 0
-    likeness: np.ndarray  # [templates, templates]
+    similarity: np.ndarray  # [templates, templates]
     weights: np.ndarray  # [templates, intents]
 
     @classmethod
-    def learn(cls, space: FrameSpace, clips: Sequence[Tensor], intents: np.ndarray) -> Self:
-        templates = space(clips)
-        likeness = similarities(templates, templates)
-        weights = np.linalg.solve(_ridged(likeness), _targets(intents))
-        return cls(space, templates, intents, likeness, weights)
+    def learn(cls, whitening: Whitening, clips: Sequence[Tensor], intents: np.ndarray) -> Self:
+        templates = whitening(clips)
+        similarity = similarities(templates, templates)
+        weights = np.linalg.solve(_ridged(similarity), _targets(intents))
+        return cls(whitening, templates, intents, similarity, weights)
 
     def compare(self, clips: Sequence[Tensor]) -> Comparison:
-        placed = self.space(clips)
+        placed = self.whitening(clips)
         mean_frames = np.stack([clip.numpy().mean(axis=0) for clip in clips])
         return Comparison(placed, similarities(placed, self.templates), mean_frames)
 
     def scores(self, comparison: Comparison) -> np.ndarray:
         """`[clips, intents]`: higher for a likelier intent."""
-        return _kernel(comparison.likeness) @ self.weights
+        return _kernel(comparison.similarity) @ self.weights
 
     def scores_from_some(self, comparison: Comparison, kept: np.ndarray) -> np.ndarray:
         """`scores`, had the regression seen only the templates that `kept` marks."""
         weights = np.linalg.solve(
-            _ridged(self.likeness[np.ix_(kept, kept)]), _targets(self.intents)[kept]
+            _ridged(self.similarity[np.ix_(kept, kept)]), _targets(self.intents)[kept]
         )
-        return _kernel(comparison.likeness[:, kept]) @ weights
+        return _kernel(comparison.similarity[:, kept]) @ weights
 
     def scores_left_out(self) -> np.ndarray:
         """Each template's `scores` from a regression on all the others, in closed form."""
-        inverse = np.linalg.inv(_ridged(self.likeness))
+        inverse = np.linalg.inv(_ridged(self.similarity))
         return _targets(self.intents) - self.weights / inverse.diagonal()[:, None]
 
 
-def _kernel(likeness: np.ndarray) -> np.ndarray:
-    return np.exp(SHARPNESS * (likeness - 1))
+def _kernel(similarity: np.ndarray) -> np.ndarray:
+    return np.exp(SHARPNESS * (similarity - 1))
 
 
-def _ridged(likeness: np.ndarray) -> np.ndarray:
-    return _kernel(likeness) + RIDGE * np.eye(len(likeness))
+def _ridged(similarity: np.ndarray) -> np.ndarray:
+    return _kernel(similarity) + RIDGE * np.eye(len(similarity))
 
 
 def _targets(intents: np.ndarray) -> np.ndarray:

@@ -1,18 +1,16 @@
 """The sequence that is matched: a front end's frames of the speech, made fewer."""
 
-from collections.abc import Callable
-
-import numpy as np
 import torch
 from torch import Tensor
 
+from slurpfood.audio import Transform
 from slurpfood.audio.speech import SpeechOnly
 
 EDGE_FRAMES = 3  # of the margin around the speech, which the encoder needs and matching does not
 FRAMES_PER_STEP = 2
 
 
-def speech_view(after: Callable[[np.ndarray], np.ndarray] | None = None) -> SpeechOnly:
+def padded_speech(after: Transform | None = None) -> SpeechOnly:
     """What the front end hears. A clip that was cut tight gets a margin for `as_steps` to drop."""
     return SpeechOnly(after, full_margins=True)
 

@@ -8,19 +8,21 @@ import numpy as np
 import pandas as pd
 from torch import Tensor
 
+from slurpfood.audio import Transform
+from slurpfood.audio.degradations import DEGRADATIONS, SpeedPerturb
 from slurpfood.encoders.base import Backbone
-from slurpfood.features.cache import CachedFrontEnd, View
+from slurpfood.features.cache import CachedFrontEnd
 from slurpfood.kshot.classifier import Classifier
-from slurpfood.kshot.copies import FLAWS, VOICES
 from slurpfood.kshot.draws import first_takes_first
-from slurpfood.kshot.frame_space import FrameSpace, Pair
 from slurpfood.kshot.matcher import Matcher
-from slurpfood.kshot.steps import as_steps, speech_view
+from slurpfood.kshot.steps import as_steps, padded_speech
 from slurpfood.kshot.warping import numpy_on_one_thread
+from slurpfood.kshot.whitening import Pair, Whitening
 from slurpfood_prep.errors import InputError
 
 CLIPS_AT_ONCE = 512
 MOST_COPIED = 15  # noise moves the frames of all words alike, so a few of them show how
+VOICES = (SpeedPerturb(1.15), SpeedPerturb(0.87))
 
 
 class TemplateClassifier(Classifier):
@@ -38,7 +40,7 @@ class TemplateClassifier(Classifier):
     ----------
     matcher : Matcher
         Of the last `fit`.
-    flawed : list of pairs
+    degraded : list of pairs
         A few of its clips, each with a copy in hiss, in a room or on a cheap recorder.
     """
 
@@ -50,8 +52,8 @@ class TemplateClassifier(Classifier):
                 "Matching templates needs an encoder of speech frames with frozen_layers: all"
             )
         self.backbone, self.cache_folder = backbone.to(run_options["device"]), cache_folder
-        self._front_end = CachedFrontEnd(backbone, cache_folder, view=speech_view())
-        self._copiers: dict[View, CachedFrontEnd] = {}
+        self._front_end = CachedFrontEnd(backbone, cache_folder, transform=padded_speech())
+        self._copiers: dict[Transform, CachedFrontEnd] = {}
         self._steps: dict[str, Tensor] = {}
 
     def encode(self, recordings: pd.DataFrame) -> None:
@@ -65,11 +67,11 @@ class TemplateClassifier(Classifier):
         numbers, intents = pd.factorize(recordings["intent"], sort=True)
         self.intents = intents.tolist()
         clips, speakers = self.steps_of(recordings), pd.factorize(recordings["speaker"])[0]
-        self.flawed = self._copies(recordings, FLAWS)
+        self.degraded = self._copies(recordings, DEGRADATIONS)
         # One speaker shows nothing of how voices differ, so she is given two more.
         voices = self._copies(recordings, VOICES) if speakers.max() == 0 else []
-        space = FrameSpace.learn(clips, numbers, speakers, self.flawed + voices)
-        self.matcher = Matcher.learn(space, clips, numbers)
+        whitening = Whitening.learn(clips, numbers, speakers, self.degraded + voices)
+        self.matcher = Matcher.learn(whitening, clips, numbers)
 
     @numpy_on_one_thread()
     def scores(self, recordings: pd.DataFrame) -> np.ndarray:
@@ -80,14 +82,16 @@ class TemplateClassifier(Classifier):
     def steps_of(self, recordings: pd.DataFrame) -> list[Tensor]:
         return [self._steps[path] for path in recordings["wav"]]
 
-    def _copies(self, recordings: pd.DataFrame, views: Sequence[View]) -> list[Pair]:
+    def _copies(self, recordings: pd.DataFrame, transforms: Sequence[Transform]) -> list[Pair]:
         """A few clips, each beside copies of it in the conditions that the recordings may lack."""
         examples = first_takes_first(recordings)["wav"].head(MOST_COPIED).tolist()
         pairs: list[Pair] = []
-        for view in views:
-            if view not in self._copiers:
-                heard = speech_view(after=view)
-                self._copiers[view] = CachedFrontEnd(self.backbone, self.cache_folder, view=heard)
-            copies = map(as_steps, self._copiers[view](examples))
+        for transform in transforms:
+            if transform not in self._copiers:
+                speech = padded_speech(after=transform)
+                self._copiers[transform] = CachedFrontEnd(
+                    self.backbone, self.cache_folder, transform=speech
+                )
+            copies = map(as_steps, self._copiers[transform](examples))
             pairs += zip(map(self._steps.__getitem__, examples), copies, strict=True)
         return pairs

@@ -13,9 +13,10 @@ from torch import Tensor
 
 from slurpfood.encoders.base import Backbone, describe_backbone, rebuild_backbone
 from slurpfood.models.hyperparams import HYPERPARAMS_FILE, write_hyperparams
+from slurpfood_prep.digest import file_digest
 from slurpfood_prep.errors import InputError, refuse
 from slurpfood_prep.files import read_json, read_stored, write_json, write_text
-from slurpfood_prep.own_files import OwnFiles, checksums, sha256
+from slurpfood_prep.own_files import OwnFiles, checksums
 
 FORMAT = 1
 PRODUCT = "model"
@@ -142,7 +143,7 @@ def _check_files(folder: Path, expected: Mapping[str, str]) -> None:
     for name, checksum in expected.items():
         if not (folder / name).is_file():
             problems.append(f"{name} is missing")
-        elif sha256(folder / name) != checksum:
+        elif file_digest(folder / name) != checksum:
             problems.append(f"{name} does not match its checksum")
     refuse(f"The model in {folder} is damaged", problems)
 

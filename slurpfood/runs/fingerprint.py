@@ -1,6 +1,5 @@
 """All that decides a run's result, so that a folder never mixes two runs."""
 
-import hashlib
 import os
 from collections.abc import Collection, Mapping
 from typing import Any
@@ -18,7 +17,7 @@ from slurpfood.features.code_digest import (
 from slurpfood.features.sources import Source
 from slurpfood.runs.identity import Fingerprint
 from slurpfood.runs.provenance import process_count
-from slurpfood_prep.digest import content_digest
+from slurpfood_prep.digest import content_digest, digest
 from slurpfood_prep.errors import InputError
 from slurpfood_prep.manifest import AUDIO_COLUMNS
 from slurpfood_prep.splits import Split
@@ -66,7 +65,7 @@ def fingerprint(
     return Fingerprint(
         settings,
         code=deciding_code(experiment, *parts),
-        front_end=_digest(" ".join(front_ends)),
+        front_end=digest(" ".join(front_ends), 16),
         subsets={name: table_digest(table, name in heard) for name, table in split.items()},
         processes=process_count(),
     )
@@ -97,7 +96,7 @@ def table_digest(table: pd.DataFrame, heard: bool = True) -> str:
     describe = _content_if_any if heard else os.path.basename
     audio = {name: table[name].map(describe) for name in AUDIO_COLUMNS if name in table}
     rows = table.assign(**audio).drop(columns="duration").sort_index(axis="columns")
-    return _digest(rows.to_csv(index=False))
+    return digest(rows.to_csv(index=False), 16)
 
 
 def _content_if_any(recording: str) -> str:
@@ -105,7 +104,3 @@ def _content_if_any(recording: str) -> str:
         return content_digest(recording)
     except InputError:  # a published corpus may lack a few
         return ""
-
-
-def _digest(text: str) -> str:
-    return hashlib.sha256(text.encode()).hexdigest()[:16]

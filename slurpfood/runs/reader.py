@@ -1,6 +1,5 @@
 """Finished runs, as their result files describe them."""
 
-import hashlib
 import os
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator
@@ -16,6 +15,7 @@ from slurpfood.runs import sweep_record
 from slurpfood.runs.folder import DEBUG_FOLDER, DRAWS, FORMAT, MANIFEST, PREDICTIONS, RESULTS
 from slurpfood.runs.identity import FINGERPRINT, Fingerprint
 from slurpfood.runs.predictions import read_predictions
+from slurpfood_prep.digest import digest, file_digest
 from slurpfood_prep.errors import InputError
 from slurpfood_prep.files import read_stored, require_folder
 from slurpfood_prep.manifest import AUDIO_COLUMNS, SECOND, read_manifest
@@ -196,7 +196,7 @@ class _Reader:
         return Answers(manifest, predictions, test_set, lengths, audio, noise)
 
     def _once(self, parse: Callable[[Path], Any], path: Path) -> Any:
-        key = parse, hashlib.sha256(path.read_bytes()).digest()
+        key = parse, file_digest(path)
         if key not in self._parsed:
             self._parsed[key] = parse(path)
         return self._parsed[key]
@@ -216,7 +216,7 @@ def _read_subset(path: Path) -> Subset:
     intents = frozenset(intents_of(table).unique() if "intent" in table else ())
     content = table[table.columns.difference(["duration", *AUDIO_COLUMNS])]  # recordings may move
     rows = np.sort(pd.util.hash_pandas_object(content, index=False).to_numpy())
-    return Subset(hashlib.sha256(rows.tobytes()).hexdigest(), rows, intents)
+    return Subset(digest(rows.tobytes()), rows, intents)
 
 
 def _tell_copies_apart(all_answers: list[Answers], mark: Callable[[Answers], str]) -> None:
@@ -247,4 +247,4 @@ def _add_draws(run: Run) -> None:
 
 
 def _digest(texts: Iterable[str]) -> str:
-    return hashlib.sha256("\0".join(texts).encode()).hexdigest()
+    return digest("\0".join(texts))

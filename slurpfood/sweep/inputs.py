@@ -4,7 +4,6 @@ If they are not, the run itself must judge, which it does by their content.
 """
 
 import functools
-import hashlib
 import os
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
@@ -12,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from slurpfood.config.yaml_layers import NAMING_KEY
+from slurpfood_prep.digest import digest
 from slurpfood_prep.errors import InputError
 from slurpfood_prep.manifest import members, read_manifest
 from slurpfood_prep.stretches import Stretch
@@ -29,7 +29,7 @@ def inputs_stamp(settings: Mapping[str, Any], sweep_folder: Path) -> str:
         for value in (own if isinstance(own, list) else [own])
         if value
     ]
-    return _digest(stamps)
+    return digest(ascii(stamps), 16)
 
 
 def forget_stamps() -> None:
@@ -48,7 +48,7 @@ def _stamp(place: Path, key: str, outputs: frozenset[Path]) -> str:
         with suppress(OSError):
             status = file.stat()
             states.append((str(file), status.st_size, status.st_mtime_ns))
-    return _digest(sorted(states))
+    return digest(ascii(sorted(states)), 16)
 
 
 def _files(place: Path, outputs: frozenset[Path]) -> Iterator[Path]:
@@ -74,7 +74,3 @@ def _recordings(manifest: Path) -> list[Path]:
 
 def _resolved(place: object) -> Path:
     return Path(str(place)).expanduser().resolve()
-
-
-def _digest(value: object) -> str:
-    return hashlib.sha256(ascii(value).encode()).hexdigest()[:16]

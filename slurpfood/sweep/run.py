@@ -1,6 +1,5 @@
 """One run of a sweep: its command, and how far it has come."""
 
-import hashlib
 import shlex
 import time
 from dataclasses import replace
@@ -15,6 +14,7 @@ from slurpfood.features.code_digest import SCRIPT, Module, code_digest, modules_
 from slurpfood.runs.folder import MODEL, RESULTS, SAVE
 from slurpfood.runs.sweep_record import SweepRecord
 from slurpfood.sweep.inputs import inputs_stamp
+from slurpfood_prep.digest import digest
 from slurpfood_prep.errors import InputError
 
 CHOOSING_DOWNLOADS = {"split", "lists", "corpus"}  # beside files, folders and sources
@@ -91,20 +91,20 @@ class PlannedRun:
     def train(self) -> None:
         from slurpfood.training.checkpoints import Checkpoints  # imports torch
 
-        digest, inputs = self._digest(), inputs_stamp(self._settings, self.root)
+        identity, inputs = self._digest(), inputs_stamp(self._settings, self.root)
         _launch(self.arguments)
         checkpoints = Checkpoints(self.folder / SAVE)
         has_trained = not self.experiment.run_options.get("test_only")
         if has_trained and checkpoints.bytes_held() > MOST_CHECKPOINT_BYTES_KEPT:
             checkpoints.keep_only(0)
-        self.note(finished_as=digest, inputs=inputs)
+        self.note(finished_as=identity, inputs=inputs)
 
     def _digest(self) -> str:
         experiment = self.experiment
         named = modules_in_yaml(experiment.text, experiment.code_folders)
         code = code_digest([Module(SCRIPT, experiment.script), *named], experiment.code_folders)
         everything = experiment.text + str(sorted(experiment.run_options.items())) + code
-        return hashlib.sha256(everything.encode()).hexdigest()
+        return digest(everything)
 
 
 def _launch(arguments: list[str]) -> None:

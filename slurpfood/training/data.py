@@ -7,7 +7,6 @@ from typing import Any, NamedTuple
 from slurpfood.features.sources import needs_audio
 from slurpfood.models.labels import Labels
 from slurpfood.training.selection import hold_out
-from slurpfood_prep import coffee
 from slurpfood_prep.prepare import build_split
 from slurpfood_prep.split_folder import read_described_split
 from slurpfood_prep.splits import Split
@@ -37,9 +36,6 @@ def _manifests(hparams: Mapping[str, Any]) -> tuple[Split, dict[str, Any]]:
     if hparams["manifests"]:
         folder = Path(hparams["manifests"]).expanduser()
         return read_described_split(folder, hparams["data_folder"])
-    if hparams["split"] in coffee.SPLITS:
-        folders = hparams["data_folder"], hparams["cache_folder"]
-        return coffee.build_coffee_split(hparams["split"], *folders, hparams["split_seed"])
     return build_split(
         hparams["split"],
         hparams["data_folder"],
@@ -48,4 +44,5 @@ def _manifests(hparams: Mapping[str, Any]) -> tuple[Split, dict[str, Any]]:
         lists_folder=hparams["lists_folder"],
         seed=hparams["split_seed"],
         max_pairs=hparams["max_pairs"],
+        cache_folder=hparams["cache_folder"],
     )

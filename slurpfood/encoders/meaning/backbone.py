@@ -11,11 +11,12 @@ from torch import Tensor, nn
 from slurpfood.config import checks
 from slurpfood.encoders.base import Backbone
 from slurpfood.encoders.meaning.ngrams import ngram_indicators
-from slurpfood.encoders.meaning.sentences import SentenceEncoder, as_spoken
+from slurpfood.encoders.meaning.sentences import SentenceEncoder
 from slurpfood.encoders.meaning.text import TextModel
 from slurpfood.encoders.meaning.transcriber import Hypothesis, NBest, Transcriber
 from slurpfood.encoders.precision import exact_inference
 from slurpfood_prep.errors import InputError
+from slurpfood_prep.text import as_spoken
 
 FEWEST_BEAMS = 5
 # A recogniser is too sure of its first choice, so its log-probabilities are divided by this.

@@ -1,6 +1,5 @@
 """A sentence encoder: a text in, one unit vector out."""
 
-import unicodedata
 from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
@@ -25,19 +24,6 @@ from slurpfood_prep.files import read_json
 
 POOLINGS = {"mean": "mean", "mean_tokens": "mean", "cls": "first", "cls_token": "first"}
 SPARE_POSITIONS = 2  # RoBERTa and MPNet keep their first two for padding
-
-
-def as_spoken(text: str) -> str:
-    """Drop case and punctuation, in which transcripts and recognisers differ.
-
-    Examples
-    --------
-    >>> as_spoken(" What's on the to-do list, Olly?")
-    "what's on the to do list olly"
-    """
-    text = unicodedata.normalize("NFKC", text).lower().replace("’", "'")
-    kept = (c if c == "'" or not unicodedata.category(c).startswith("P") else " " for c in text)
-    return " ".join("".join(kept).split())
 
 
 class SentenceEncoder(TextModel):

@@ -2,7 +2,6 @@
 
 import copy
 import functools
-import hashlib
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +13,7 @@ from transformers import AutoTokenizer
 from slurpfood.encoders.base import identity_of
 from slurpfood.encoders.precision import has_bf16
 from slurpfood.encoders.pretrained import config_of
+from slurpfood_prep.digest import digest
 from slurpfood_prep.errors import InputError
 
 TOKENIZER_FILE = "tokenizer.json"
@@ -64,7 +64,7 @@ class TextModel(nn.Module):
         return {"config": self.config}
 
     def front_end_settings(self) -> dict[str, Any]:
-        vocabulary = hashlib.sha256(self.tokenizer.to_str().encode()).hexdigest()
+        vocabulary = digest(self.tokenizer.to_str())
         return self.settings() | {"tokenizer": vocabulary}
 
     def identity(self) -> str:

@@ -7,7 +7,7 @@ import pandas as pd
 
 from slurpfood.export.templates.utils import read_manifest
 from slurpfood.training.selection import hold_out
-from slurpfood_prep import coffee, unusable
+from slurpfood_prep import unusable
 from slurpfood_prep.errors import refuse
 from slurpfood_prep.prepare import build_split
 from slurpfood_prep.splits import Split
@@ -51,8 +51,6 @@ def prepare_slurpfood(
         return
     if manifests:
         tables = read_subsets(Path(manifests).expanduser())
-    elif split in coffee.SPLITS:
-        tables, _ = coffee.build_coffee_split(split, data_folder, save_folder, split_seed)
     else:
         tables, _ = build_split(
             split,
@@ -61,6 +59,7 @@ def prepare_slurpfood(
             lists_folder=lists_folder,
             seed=split_seed,
             max_pairs=max_pairs,
+            cache_folder=save_folder,
         )
     if held_out_column:
         tables = hold_out(tables, held_out_column, target, split_seed)

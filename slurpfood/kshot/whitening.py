@@ -1,4 +1,4 @@
-"""A space for frames in which two speakers who say the same thing lie close together."""
+"""Within-class whitening of frames, so that two speakers who say the same thing lie close."""
 
 from collections.abc import Sequence
 from typing import NamedTuple, Self
@@ -18,7 +18,7 @@ LEAST_SPREAD = 1e-6
 Pair = tuple[Tensor, Tensor]
 
 
-class FrameSpace(NamedTuple):
+class Whitening(NamedTuple):
     """Centres frames, applies a linear map, and sets their length to 1."""
 
     mean: Tensor

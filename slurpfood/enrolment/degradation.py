@@ -5,21 +5,21 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from slurpfood.kshot.frame_space import Pair
+from slurpfood.kshot.whitening import Pair
 
 RIDGE = 0.1
 LEAST_SPREAD = 1e-6
 
 
-class FlawGauge(NamedTuple):
-    """A linear reading of a clip's mean frame: 0 like the recordings, 1 like flawed copies."""
+class DegradationEstimator(NamedTuple):
+    """A linear reading of a clip's mean frame: 0 like the recordings, 1 like degraded copies."""
 
     direction: np.ndarray
     offset: float
 
     @classmethod
     def learn(cls, copies: Sequence[Pair]) -> Self:
-        """By ridge regression, from pairs of a clip and a flawed copy of it."""
+        """By ridge regression, from pairs of a clip and a degraded copy of it."""
         means = np.array([clip.mean(dim=0).numpy() for pair in copies for clip in pair], float)
         centre = means.mean(axis=0)
         spread = means.std(axis=0).clip(min=LEAST_SPREAD) * np.sqrt(len(centre))

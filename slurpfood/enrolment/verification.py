@@ -1,4 +1,4 @@
-"""Whether a clip is close enough to its likeliest intent to be that intent at all."""
+"""Utterance verification: whether a clip is close enough to its likeliest intent to be it."""
 
 from collections.abc import Sequence
 from typing import NamedTuple, Self
@@ -6,33 +6,33 @@ from typing import NamedTuple, Self
 import numpy as np
 from torch import Tensor
 
-from slurpfood.enrolment.audio_quality import FlawGauge
-from slurpfood.kshot.frame_space import Pair
+from slurpfood.enrolment.degradation import DegradationEstimator
 from slurpfood.kshot.matcher import Comparison, Matcher
 from slurpfood.kshot.warping import best_path
+from slurpfood.kshot.whitening import Pair
 
 PARTS = 12
 SPOKEN_PARTS = slice(1, -1)  # the first and the last hold the margins, which are mostly the room
 WEAKEST_PARTS = 3
 NEAREST_TEMPLATES = 5
 TEMPLATES_SAMPLED = 10
-LEAST_USUAL = 0.05
-LOST_TO_FLAWS = 0.2  # the share of its closeness that a command loses in a poor recording
+LEAST_PROFILE = 0.05
+LOST_TO_DEGRADATION = 0.2  # the share of its closeness that a command loses in a poor recording
 
 
-class Yardstick(NamedTuple):
+class Verifier(NamedTuple):
     """How alike speakers are in each part of each intent, as `[intents, PARTS]` with a mean of 1.
 
     A word that differs from a command in one sound matches it well on average. So the
     closeness is taken part by part, and the weakest few count as much as the whole.
-    What the `gauge` says that a poor recording has lost is given back.
+    A poor recording gets back what its `degradation` has cost it.
     """
 
-    usual: np.ndarray
-    gauge: FlawGauge
+    mean_profiles: np.ndarray
+    degradation: DegradationEstimator
 
     @classmethod
-    def learn(cls, matcher: Matcher, speakers: np.ndarray, flawed: Sequence[Pair]) -> Self:
+    def learn(cls, matcher: Matcher, speakers: np.ndarray, degraded: Sequence[Pair]) -> Self:
         """Compare a few templates of each intent with the other speakers' templates of it."""
         measured = {}
         for intent in np.unique(matcher.intents):
@@ -42,38 +42,38 @@ class Yardstick(NamedTuple):
                     _profiles(
                         matcher,
                         matcher.templates[t],
-                        matcher.likeness[t],
+                        matcher.similarity[t],
                         own & (speakers != speakers[t]),
                     )[0]
                     for t in np.flatnonzero(own)[:TEMPLATES_SAMPLED]
                 ]
-                measured[intent] = np.mean(profiles, axis=0).clip(min=LEAST_USUAL)
-        usual = np.ones((matcher.weights.shape[1], PARTS))
+                measured[intent] = np.mean(profiles, axis=0).clip(min=LEAST_PROFILE)
+        mean_profiles = np.ones((matcher.weights.shape[1], PARTS))
         for intent, profile in measured.items():
-            usual[intent] = profile / np.mean(list(measured.values()))
-        return cls(usual, FlawGauge.learn(flawed))
+            mean_profiles[intent] = profile / np.mean(list(measured.values()))
+        return cls(mean_profiles, DegradationEstimator.learn(degraded))
 
     def closeness(
         self, matcher: Matcher, comparison: Comparison, intents: np.ndarray
     ) -> np.ndarray:
         """Of each compared clip to one intent: about 0 for unrelated sounds, and 1 for a copy."""
-        clips, likenesses, mean_frames = comparison
+        clips, similarities, mean_frames = comparison
         profiles = np.array(
             [
-                _profiles(matcher, clip, likeness, matcher.intents == intent)
-                for clip, likeness, intent in zip(clips, likenesses, intents, strict=True)
+                _profiles(matcher, clip, similarity, matcher.intents == intent)
+                for clip, similarity, intent in zip(clips, similarities, intents, strict=True)
             ]
         )
-        usual = self.usual[intents]
-        profiles[:, 0] /= usual
-        profiles[:, 1] /= usual.mean(axis=1, keepdims=True)
+        mean_profiles = self.mean_profiles[intents]
+        profiles[:, 0] /= mean_profiles
+        profiles[:, 1] /= mean_profiles.mean(axis=1, keepdims=True)
         parts = np.sort(profiles[..., SPOKEN_PARTS])
         closeness = (parts.mean(axis=(1, 2)) + parts[..., :WEAKEST_PARTS].mean(axis=(1, 2))) / 2
-        return closeness / (1 - LOST_TO_FLAWS * self.gauge(mean_frames))
+        return closeness / (1 - LOST_TO_DEGRADATION * self.degradation(mean_frames))
 
 
 def _profiles(
-    matcher: Matcher, clip: Tensor, likeness: np.ndarray, among: np.ndarray
+    matcher: Matcher, clip: Tensor, similarity: np.ndarray, among: np.ndarray
 ) -> np.ndarray:
     """The cosines along DTW's path to the nearest of some templates, as `[2, PARTS]`.
 
@@ -81,7 +81,7 @@ def _profiles(
     parts of the clip, where an added one does.
     """
     profiles = []
-    for nearest in sorted(np.flatnonzero(among), key=likeness.__getitem__)[-NEAREST_TEMPLATES:]:
+    for nearest in sorted(np.flatnonzero(among), key=similarity.__getitem__)[-NEAREST_TEMPLATES:]:
         cosines = np.inner(clip.numpy(), matcher.templates[nearest].numpy())
         in_clip, in_template = best_path(cosines)
         along = cosines[in_clip, in_template]
