@@ -67,6 +67,8 @@ def _parsed(line: str, place: str) -> tuple[str, dict[str, Any]]:
         said = json.loads(line)
         prediction = tidy_text(said["intent"] or said.get("best_guess") or NO_ANSWER)
         confidence = float(said["confidence"]) if prediction else None
+        if confidence is not None and not 0 <= confidence <= 1:
+            raise InputError(f"{place}: a confidence must be from 0 to 1")
         answer = {"prediction": prediction, "confidence": confidence}
         return str(said["file"]), answer | {"accepted": bool(said["intent"])}
     except (ValueError, KeyError, TypeError) as error:
