@@ -260,6 +260,7 @@ def test_every_clip_is_in_the_table_and_special_cases_are_named(run, explain, tm
     explain(run, "--method=paper", "--clips=1")
     assert read_table(run / "explanation_paper.csv")["score"].astype(float).any()
     assert (run / "explanation_gradients.png").read_bytes().startswith(b"\x89PNG")
+    assert (run / "explanation_gradients.pdf").read_bytes().startswith(b"%PDF")
 
 
 def test_an_annotated_explanation_is_kept(run, explain):

@@ -5,6 +5,8 @@ from typing import Annotated
 
 import typer
 
+from slurpfood.cli.own_code import Code, import_code
+
 
 def explain(
     context: typer.Context,
@@ -12,6 +14,7 @@ def explain(
     control: Annotated[
         Path | None, typer.Option(help="A run on the same test set, to draw beside it.")
     ] = None,
+    code: Code = None,
 ) -> None:
     """Score each word of a run's test clips by how much it counts towards the answer.
 
@@ -21,4 +24,6 @@ def explain(
     from slurpfood.explain.command import explain_run
     from slurpfood.explain.settings import Settings
 
-    explain_run(run, control, Settings.from_arguments(context.args))
+    settings = Settings.from_arguments(context.args)
+    import_code(code)
+    explain_run(run, control, settings)

@@ -1,9 +1,7 @@
 """`slurpfood predict`."""
 
 import gc
-import importlib
 import json
-import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -11,24 +9,20 @@ from typing import Annotated
 
 import typer
 
+from slurpfood.cli.own_code import Code, import_code
 from slurpfood_prep.errors import InputError
 
 
 def predict(
     model: Annotated[Path, typer.Argument(help="A run's model/, or what enroll wrote.")],
     audio: Annotated[list[str], typer.Argument(help="Recordings, or folders of them.")],
-    code: Annotated[
-        Path | None,
-        typer.Option(exists=True, dir_okay=False, help="Your own backbone's .py file. It is run."),
-    ] = None,
+    code: Code = None,
 ) -> None:
     """Print the intent of each recording, as one line of JSON a file."""
     with _collector_paused():
         from slurpfood.inference import Recogniser
 
-        if code:
-            sys.path.insert(0, str(code.parent))
-            importlib.import_module(code.stem)
+        import_code(code)
         recogniser = Recogniser(model)
     files, failed = list(_files(audio)), False
     for file, answer in zip(files, recogniser.recognise_files(files), strict=True):

@@ -3,13 +3,12 @@
 import math
 from pathlib import Path
 
-from matplotlib import colormaps
+from matplotlib import colormaps, rc_context
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
 
 from slurpfood.runs.findings import MISTAKEN_FOR, WORDS_IN_A_ROW, Findings, Tally
-from slurpfood_prep.files import atomic_file
 
 COLUMNS = 3
 INCHES_A_CLASS = 3.9, 1.2
@@ -18,7 +17,7 @@ DARK_SHARE = 0.6  # above it, a cell is dark enough to need white text
 
 
 def draw_figure(findings: Findings, title: str, path: Path) -> None:
-    """Draw a small matrix for each class, shaded by each word's share of its row's clips."""
+    """Draw a small matrix for each class, shaded by each word's share; at `path`, and as PDF."""
     matrices = findings.top_words()
     columns = min(COLUMNS, len(matrices))
     rows = math.ceil(len(matrices) / columns)
@@ -34,8 +33,9 @@ def draw_figure(findings: Findings, title: str, path: Path) -> None:
             if index % columns == 0:
                 axes.text(-0.05, row + 0.5, name, ha="right", va="center", fontsize=9)
             _draw_row(axes, row, tallies, "Oranges" if name == MISTAKEN_FOR else "Blues")
-    with atomic_file(path) as draft:
-        figure.savefig(draft, dpi=110)
+    figure.savefig(path, dpi=110)
+    with rc_context({"pdf.fonttype": 42}):  # publishers refuse the default, Type 3
+        figure.savefig(path.with_suffix(".pdf"), metadata={"CreationDate": None})
 
 
 def _draw_row(axes: Axes, row: int, tallies: list[Tally], colours: str) -> None:
