@@ -3,7 +3,8 @@
 experiments: [oov, mic]
 encoders: [meaning]
 methods:
-    plain: {balance: false, name_prior: 0, hypotheses: 1}
-    balance: {name_prior: 0, hypotheses: 1}
-    names: {hypotheses: 1}
-    hypotheses: {}
+    plain: {balance: false, name_prior: 0, hypotheses: 1, ngram_buckets: 0}
+    balance: {name_prior: 0, hypotheses: 1, ngram_buckets: 0}
+    names: {hypotheses: 1, ngram_buckets: 0}
+    hypotheses: {ngram_buckets: 0}
+    ngrams: {}
