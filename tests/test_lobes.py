@@ -57,6 +57,12 @@ def test_positions_are_added_to_the_frames():
     torch.testing.assert_close(backbone.encode(frames) - backbone.encode(0 * frames), frames)
 
 
+def test_a_clip_that_is_too_long_for_a_lobe_is_named_by_its_length():
+    backbone = LobeBackbone(Fbank(n_mels=16), PositionalEncoding(16, max_len=200))
+    with pytest.raises(InputError, match=r"a clip of 3\.0 s"):
+        backbone(torch.randn(1, 301, 16), torch.tensor([301]))
+
+
 def test_other_features_have_another_identity():
     identities = [LobeBackbone(Fbank(f_max=top)).identity() for top in (4000, 4000, 8000)]
     assert identities[0] == identities[1] != identities[2]
@@ -67,6 +73,8 @@ def test_what_cannot_work_is_refused_before_training(tiny_source, tmp_path):
         LobeBackbone([Fbank(), InputNormalization()])
     with pytest.raises(InputError, match="cannot encode a clip"):
         LobeBackbone(Fbank(n_mels=40), torch.nn.Linear(80, 8))
+    with pytest.raises(InputError, match="width varies"):
+        LobeBackbone(Fbank(), torch.nn.Flatten())
     with pytest.raises(InputError, match="made with !new:"):
         LobeBackbone(Fbank)
     with pytest.raises(InputError, match="--encoder=transformers"):

@@ -44,7 +44,7 @@ class ClipByClip(Backbone):
 
     def forward(self, features: Tensor, lengths: Tensor) -> Tensor:
         steps = lengths.tolist()
-        frames = [self.encode(clip[:count]) for clip, count in zip(features, steps, strict=True)]
+        frames = [self._encoded(clip[:count]) for clip, count in zip(features, steps, strict=True)]
         self._frame_counts.update(zip(steps, map(len, frames), strict=True))
         return pad_sequence(frames, batch_first=True)
 
@@ -78,6 +78,10 @@ class ClipByClip(Backbone):
         self.width = frames.shape[1]
         steps = self.front_end(self.trial_clip())
         self.frame_seconds = 1 / len(steps) if steps.ndim > 1 else None  # samples are no frames
+        if self._encoded(steps).shape[1:] != frames.shape[1:]:
+            raise InputError(
+                f"{name} must give [frames, width], but the width varies with the clip"
+            )
 
     def measures(self) -> dict[str, Any]:
         return {key: getattr(self, key) for key in ("width", "frame_seconds", "fewest_samples")}
@@ -86,3 +90,10 @@ class ClipByClip(Backbone):
         self.eval()
         self.width, self.frame_seconds = settings["width"], settings["frame_seconds"]
         self.fewest_samples = settings["fewest_samples"]
+
+    def _encoded(self, features: Tensor) -> Tensor:
+        try:
+            return self.encode(features)
+        except MODEL_ERRORS as error:  # it may have a longest input, such as its table of positions
+            seconds = len(features) * (self.frame_seconds or 1 / SAMPLE_RATE)
+            raise InputError(f"The encoder fails on a clip of {seconds:.1f} s: {error}") from error

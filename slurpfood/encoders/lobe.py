@@ -47,6 +47,9 @@ class LobeBackbone(ClipByClip):
         else:
             self.measure("The backbone's front_end and encoder")
             self.settings()  # one that cannot be saved is refused before it is trained
+        if self.base:
+            self.frame_seconds = self.base.frame_seconds
+            self.ignores_pauses = self.base.ignores_pauses
 
     def features_of(self, clip: Tensor) -> Tensor:
         return self.base.front_end(clip) if self.base else _through(self.features, clip[None])[0]

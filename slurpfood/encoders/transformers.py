@@ -167,9 +167,11 @@ class TransformersBackbone(ClipByClip):
         with ExitStack() as hooks:
             for layer in self.layers if self.layer_sum else self.layers[-1:]:
                 hooks.enter_context(layer.register_forward_hook(keep, with_kwargs=True))
-            last = self.model(**inputs)[0]
+            last = getattr(self.model(**inputs), "last_hidden_state", None)
+        if self.is_cut or last is None:  # a codec has none
+            last = states[-1]
         if not self.layer_sum:
-            return (states[-1] if self.is_cut else last).flatten(0, -2)
+            return last.flatten(0, -2)
         if last.shape == states[-1].shape:  # after the final norm, unless more comes with it
             states[-1] = last
         return torch.cat([state.flatten(0, -2) for state in states], dim=1)

@@ -81,7 +81,7 @@ def _augmented(batch: Batch, augmenter: Augmenter) -> tuple[Batch, list[Tensor]]
     seed, members = int(torch.randint(2**31, ())), []
     for member, lengths in enumerate(batch.lengths.T):
         seed_all(seed, on_gpu=batch.features.is_cuda)  # so that a pair's two are repeated alike
-        padded = batch.features[member :: batch.lengths.shape[1], : lengths.max()].clone()
+        padded = batch.features[member :: batch.lengths.shape[1], : lengths.max()].float().clone()
         changed, shares = augmenter(padded, padded.new_tensor(lengths / lengths.max()))
         steps = (shares * changed.shape[1]).round().int().clamp(min=1).tolist()
         members.append([sequence[:n] for sequence, n in zip(changed, steps, strict=True)])
