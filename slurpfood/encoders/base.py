@@ -98,7 +98,7 @@ class Backbone(nn.Module, ABC):
 
     @property
     def encoder_size(self) -> int:
-        """How many weights `forward` passes through; by default, those that are trained."""
+        """How many weights `forward` passes through, not counting a `LayerSum`."""
         return sum(weight.numel() for weight in self.parameters() if weight.requires_grad)
 
     def identity(self) -> str:

@@ -28,7 +28,7 @@ class Datasets:
     ) -> None:
         self.sources, self.model = sources, model
         self.loss_columns = columns_taken(hparams["loss"], list(split["train"]))
-        self.is_frozen = model.backbone.is_frozen or hparams["frozen_layers"] == "all"
+        self.is_frozen = model.backbone.is_frozen or not model.backbone.encoder_size
         augmenters = hparams["wav_augment"], hparams["fea_augment"]
         self.augmentation = Augmentation(*augmenters, model.backbone)
         if self.augmentation.of_samples and not sources["train"].transforms:
