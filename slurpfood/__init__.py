@@ -5,13 +5,14 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from slurpfood.audio import load_audio
-    from slurpfood.inference import Answer, Recogniser
+    from slurpfood.inference import Recogniser
+    from slurpfood.models.answer import Answer
     from slurpfood_prep.errors import InputError
 
 __all__ = ["Answer", "InputError", "Recogniser", "load_audio"]
 
 _MODULES = {
-    "Answer": "slurpfood.inference",
+    "Answer": "slurpfood.models.answer",
     "InputError": "slurpfood_prep.errors",
     "Recogniser": "slurpfood.inference",
     "load_audio": "slurpfood.audio",

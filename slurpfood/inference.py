@@ -1,29 +1,24 @@
 """Answers from a saved model, whether a run trained it or `enroll` made it."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from os import PathLike
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from slurpfood.audio import SAMPLE_RATE, as_clip, load_audio
+from slurpfood.models.answer import Answer
 from slurpfood.models.folder import SavedModel, blaming_index, load_model
 from slurpfood.models.intent import KIND as TRAINED
 from slurpfood.models.intent import IntentModel
 from slurpfood_prep.errors import InputError
 
+if TYPE_CHECKING:
+    from slurpfood.enrolment.model import EnrolledModel
+
 SAMPLES_AT_ONCE = 30 * SAMPLE_RATE
-
-Answerer = Callable[[Sequence[np.ndarray]], Sequence[tuple[str | None, float]]]
-
-
-class Answer(NamedTuple):
-    """An intent, or None for "not understood", and a confidence between 0 and 1."""
-
-    intent: str | None
-    confidence: float
 
 
 class Recogniser:
@@ -38,6 +33,8 @@ class Recogniser:
     ----------
     labels : list of str
         The intents that it can answer.
+    label_space : Labels or None
+        A trained model's target and heads.
 
     Raises
     ------
@@ -48,7 +45,9 @@ class Recogniser:
     def __init__(self, folder: str | PathLike[str]) -> None:
         saved = load_model(Path(folder).expanduser())
         with blaming_index(saved.folder):
-            self.labels, self._answer = _labels_and_answerer(saved)
+            self._model = _model_of(saved)
+        self.labels = self._model.labels
+        self.label_space = self._model.label_space if isinstance(self._model, IntentModel) else None
 
     def recognise(self, audio: str | PathLike[str] | ArrayLike, rate: int = SAMPLE_RATE) -> Answer:
         """The intent of one recording.
@@ -64,7 +63,7 @@ class Recogniser:
             clip = load_audio(Path(audio).expanduser())
         else:
             clip = as_clip(audio, rate)
-        return Answer(*self._answer([clip])[0])
+        return self.recognise_clips([clip])[0]
 
     def recognise_files(
         self, paths: Iterable[str | PathLike[str]]
@@ -81,25 +80,19 @@ class Recogniser:
                 yield from self._answer_and_clear(waiting)
         yield from self._answer_and_clear(waiting)
 
+    def recognise_clips(self, clips: Sequence[np.ndarray]) -> list[Answer]:
+        """An answer for each clip from `load_audio` or `as_clip`."""
+        return self._model.recognise(clips)
+
     def _answer_and_clear(self, clips: list[np.ndarray]) -> list[Answer]:
-        answers = [Answer(*answer) for answer in self._answer(clips)]
+        answers = self.recognise_clips(clips)
         clips.clear()
         return answers
 
 
-def _labels_and_answerer(saved: SavedModel) -> tuple[list[str], Answerer]:
+def _model_of(saved: SavedModel) -> "IntentModel | EnrolledModel":
     if saved.kind == TRAINED:
-        trained = IntentModel.from_saved(saved)
-        return trained.labels, lambda clips: [_likeliest(trained, clip) for clip in clips]
+        return IntentModel.from_saved(saved)
     from slurpfood.enrolment.model import EnrolledModel  # slow to import, so only when needed
 
-    enrolled = EnrolledModel.from_saved(saved)
-    return enrolled.labels, enrolled.recognise
-
-
-def _likeliest(model: IntentModel, clip: np.ndarray) -> Answer:
-    # A trained model has no class for "nothing", and would give silence its commonest label.
-    if not clip.any():
-        return Answer(None, 0.0)
-    probabilities = model.log_probabilities([clip])[0].exp()
-    return Answer(model.labels[int(probabilities.argmax())], float(probabilities.max()))
+    return EnrolledModel.from_saved(saved)

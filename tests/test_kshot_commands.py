@@ -216,6 +216,7 @@ def test_an_enrolled_model_knows_its_commands_and_nothing_else(enroll, corpus, t
     for samples in (say(UNKNOWN_TUNE, 2, 0), 0 * hiss, hiss, hiss * np.hanning(len(hiss))):
         answer = recogniser.recognise(samples)
         assert (answer.intent, answer.confidence < 0.5) == (None, True)
+        assert answer.reason == "no_speech"
 
 
 def test_files_get_the_same_answers_together_as_alone(enroll, corpus, tmp_path, monkeypatch):

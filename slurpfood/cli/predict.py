@@ -29,9 +29,13 @@ def predict(
         if isinstance(answer, InputError):
             failed = True
             typer.echo(f"Error: {answer}", err=True)
-            _print_json(file=file, intent=None, confidence=0.0, error=str(answer))
+            refusal = {"reason": "error", "best_guess": None, "error": str(answer)}
+            _print_json(file=file, intent=None, confidence=0.0, **refusal)
         else:
-            _print_json(file=file, intent=answer.intent, confidence=round(answer.confidence, 4))
+            line = {"intent": answer.intent, "confidence": round(answer.confidence, 4)}
+            if answer.reason:
+                line |= {"reason": answer.reason, "best_guess": answer.best_guess}
+            _print_json(file=file, **line)
     if failed:
         raise typer.Exit(1)
 

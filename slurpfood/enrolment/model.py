@@ -10,6 +10,7 @@ import torch
 from scipy.special import expit
 from torch import Tensor
 
+from slurpfood.audio.speech import has_speech
 from slurpfood.audio.stationarity import is_stationary
 from slurpfood.encoders.base import Backbone
 from slurpfood.encoders.precision import exact_inference
@@ -19,6 +20,7 @@ from slurpfood.kshot.matcher import Matcher
 from slurpfood.kshot.steps import as_steps, padded_speech
 from slurpfood.kshot.warping import numpy_on_one_thread
 from slurpfood.kshot.whitening import Whitening
+from slurpfood.models.answer import Answer, Reason
 from slurpfood.models.folder import SavedModel, save_model
 
 KIND = "enrolled"
@@ -36,9 +38,9 @@ class EnrolledModel:
     threshold: float
     always_answers: bool = False
 
-    def recognise(self, clips: Sequence[np.ndarray]) -> list[tuple[str | None, float]]:
-        """For each clip, an intent or None, and a confidence, which is a half at the threshold."""
-        answers: list[tuple[str | None, float]] = [(None, 0.0)] * len(clips)
+    def recognise(self, clips: Sequence[np.ndarray]) -> list[Answer]:
+        """An answer for each clip. Its confidence is a half at the threshold."""
+        answers = [Answer.of(None, 0.0, "no_speech")] * len(clips)
         sounds = [index for index, clip in enumerate(clips) if not is_stationary(clip)]
         if not sounds:
             return answers
@@ -46,9 +48,11 @@ class EnrolledModel:
         with exact_inference(self.backbone.device):
             steps = list(map(as_steps, self.backbone.front_end_batch(speech)))
         for index, label, closeness in zip(sounds, *self.judge(steps), strict=True):
-            understood = closeness >= self.threshold or self.always_answers
             confidence = float(expit(CONFIDENCE_SLOPE * (closeness - self.threshold)))
-            answers[index] = label if understood else None, confidence
+            reason: Reason | None = None
+            if closeness < self.threshold and not self.always_answers:
+                reason = "no_match" if has_speech(clips[index]) else "no_speech"
+            answers[index] = Answer.of(label, confidence, reason)
         return answers
 
     @numpy_on_one_thread()

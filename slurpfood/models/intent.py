@@ -10,17 +10,19 @@ import torch
 from torch import Tensor, nn
 from torch.nn.utils.rnn import pad_sequence
 
-from slurpfood.audio.speech import SpeechOnly, speech_mask
+from slurpfood.audio.speech import SpeechOnly, has_speech, speech_mask
 from slurpfood.encoders.base import Backbone
 from slurpfood.encoders.precision import exact_inference
 from slurpfood.models import any_pooling
+from slurpfood.models.answer import Answer, Reason
 from slurpfood.models.folder import SavedModel, load_model, save_model
 from slurpfood.models.heads import Heads
 from slurpfood.models.labels import Labels
 from slurpfood.models.pooling import normalised
+from slurpfood.models.rejection import Gaussians, Rejection
 
 KIND = "trained"
-POOLING = "pooling."  # begins the names of its tensors, beside those of the heads
+POOLING, REJECTION = "pooling.", "rejection."  # begin their tensors' names, beside the heads'
 
 
 class IntentModel(nn.Module):
@@ -36,6 +38,11 @@ class IntentModel(nn.Module):
         Drop the pauses before the front end.
     output_norm : bool
         Bring each clip's frames to zero mean and unit variance before they are pooled.
+
+    Attributes
+    ----------
+    rejection : Rejection or None
+        Set after training. Without one, `recognise` refuses only what is not speech.
     """
 
     def __init__(
@@ -56,6 +63,7 @@ class IntentModel(nn.Module):
         width = any_pooling.pooled_width(pooling, backbone.width)
         stay_sparse = width == backbone.width and not output_norm
         self.heads = Heads(width, label_space, backbone.indicators if stay_sparse else 0)
+        self.rejection: Rejection | None = None
 
     def forward(self, features: Tensor, lengths: np.ndarray | Tensor | None) -> Tensor:
         """Score a batch. Without `lengths`, `features` are what `embed` returned earlier."""
@@ -86,6 +94,24 @@ class IntentModel(nn.Module):
 
     def log_probabilities(self, clips: Sequence[np.ndarray | Tensor]) -> Tensor:
         """`[clips, labels]` for samples from `load_audio`, heard as in training."""
+        return self.outputs(clips)[1]
+
+    def recognise(self, clips: Sequence[np.ndarray]) -> list[Answer]:
+        """Each clip's likeliest label, unless it is not speech or is unlike every label."""
+        return list(map(self._answer, clips))
+
+    def _answer(self, clip: np.ndarray) -> Answer:
+        rejection, (vectors, log_probabilities) = self.rejection, self.outputs([clip])
+        reason: Reason | None = None
+        if not clip.any() or ((not rejection or rejection.needs_speech) and not has_speech(clip)):
+            reason = "no_speech"
+        elif rejection and not rejection.accepts(vectors, log_probabilities):
+            reason = "no_match"
+        confidence, best = log_probabilities[0].exp().max(0)
+        return Answer.of(self.labels[int(best)], float(confidence), reason)
+
+    def outputs(self, clips: Sequence[np.ndarray | Tensor]) -> tuple[Tensor, Tensor]:
+        """The clips' pooled vectors, and their `log_probabilities`."""
         device = self.heads.centre.device
         with exact_inference(device):
             whole = [torch.as_tensor(clip).numpy(force=True) for clip in clips]
@@ -93,7 +119,8 @@ class IntentModel(nn.Module):
             samples = [torch.as_tensor(clip, device=device) for clip in heard]
             features = self.backbone.front_end_batch(samples)
             lengths = np.array([len(sequence) for sequence in features])
-            return self(pad_sequence(features, batch_first=True), lengths).log_softmax(1)
+            vectors = self.embed(pad_sequence(features, batch_first=True), lengths)
+            return vectors, self(vectors, None).log_softmax(1)
 
     def save(self, folder: Path, card: str) -> None:
         description = {
@@ -102,6 +129,9 @@ class IntentModel(nn.Module):
             "speech_only": self.speech_only,
         }
         tensors = self.heads.state_dict() | self.pooling.state_dict(prefix=POOLING)
+        if self.rejection:
+            description["rejection"] = self.rejection.settings()
+            tensors |= {REJECTION + n: t for n, t in self.rejection.gaussians._asdict().items()}
         save_model(folder, KIND, description, [self.backbone], tensors, card)
 
     @classmethod
@@ -122,5 +152,8 @@ class IntentModel(nn.Module):
         of_heads = {"bias": model.heads.bias, **saved.tensors}
         names = [name for name in of_heads if name.startswith(POOLING)]
         model.pooling.load_state_dict({n.removeprefix(POOLING): of_heads.pop(n) for n in names})
+        if "rejection" in about:
+            gaussians = Gaussians(*(of_heads.pop(REJECTION + name) for name in Gaussians._fields))
+            model.rejection = Rejection(gaussians, **about["rejection"])
         model.heads.load_state_dict(of_heads)
         return model.eval()

@@ -1,0 +1,101 @@
+"""Whether a clip is like those that a model was trained on, or none of its labels.
+
+A softmax is often surest of what it has never heard, so the measure is a Mahalanobis distance from
+the pooled vector to the nearest label's mean (Lee and others, 2018).
+"""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple, Self
+
+import torch
+from torch import Tensor
+
+MOST_AXES = 256
+SHRINKAGE = 0.3  # of the mean variance, added in every direction, as the rows may be few
+LEAST_SPREAD = 0.5  # of the features' mean spread, or a rare feature would outweigh the rest
+TINY = 1e-8
+
+RIGHT_ANSWERS_KEPT = 0.97
+# A new room or voice takes a clip past dev's own distances, and another language much further.
+MARGIN = 1.6  # times dev's median distance
+
+
+class Gaussians(NamedTuple):
+    """One for each label, with a shared covariance that is kept as its largest axes."""
+
+    scale: Tensor  # [width]
+    means: Tensor  # [labels, width], scaled
+    axes: Tensor  # [width, axes], orthonormal
+    shrinking: Tensor  # [axes]: the share of a difference along each that whitening takes away
+
+    @classmethod
+    def fit(cls, vectors: Tensor, targets: Tensor) -> Self:
+        spread = vectors.std(0, correction=0)
+        scale = 1 / spread.clamp(min=LEAST_SPREAD * float(spread.mean()) + TINY)
+        scaled = vectors * scale
+        _, labels, counts = targets.unique(return_inverse=True, return_counts=True)
+        sums = scaled.new_zeros(len(counts), len(scale)).index_add_(0, labels, scaled)
+        means = sums / counts[:, None]
+        residuals = scaled - means[labels]
+        axes = _principal_axes(residuals)
+        floor = SHRINKAGE * residuals.square().mean() + TINY
+        variances = (residuals @ axes).square().mean(0)
+        return cls(scale, means, axes, 1 - (floor / (variances + floor)).sqrt())
+
+    def distances(self, vectors: Tensor) -> Tensor:
+        """From each vector to the nearest mean."""
+        centre = self.means.mean(0)  # a large shared offset would cost `cdist` its precision
+        points, means = vectors * self.scale - centre, self.means - centre
+        return torch.cdist(self._whitened(points), self._whitened(means)).amin(1)
+
+    def _whitened(self, points: Tensor) -> Tensor:
+        return points - (points @ self.axes * self.shrinking) @ self.axes.T
+
+
+@dataclass(frozen=True)
+class Rejection:
+    """Accepts a pooled vector within `threshold` of a label.
+
+    Attributes
+    ----------
+    needs_speech : bool
+        Whether a clip must also hold speech. Not so for a model of whistles, say.
+    """
+
+    gaussians: Gaussians
+    threshold: float
+    needs_speech: bool = True
+
+    @classmethod
+    def fit(
+        cls,
+        train_vectors: Tensor,
+        train_targets: Tensor,
+        dev_vectors: Tensor,
+        dev_targets: Tensor,
+        dev_log_probabilities: Tensor,
+        margin: float = MARGIN,
+    ) -> Self:
+        """Learn the labels' places from training, and from dev how far a right answer can lie."""
+        gaussians = Gaussians.fit(train_vectors.float().cpu(), train_targets.cpu())
+        distances = gaussians.distances(dev_vectors.float().cpu())
+        is_right = (dev_log_probabilities.argmax(1) == dev_targets).cpu()
+        kept = distances[is_right] if is_right.any() else distances
+        furthest = kept.quantile(RIGHT_ANSWERS_KEPT, interpolation="higher")
+        # A clip's vector differs a little between a batch in training and a lone prediction.
+        return cls(gaussians, float(max(1.01 * furthest, margin * distances.median())))
+
+    def accepts(self, vectors: Tensor, log_probabilities: Tensor) -> Tensor:
+        """A bool for each row of `IntentModel.embed`."""
+        return self.gaussians.distances(vectors.float().cpu()) <= self.threshold
+
+    def settings(self) -> dict[str, Any]:
+        return {"threshold": self.threshold, "needs_speech": self.needs_speech}
+
+
+def _principal_axes(rows: Tensor) -> Tensor:
+    """From the smaller of the rows' two products, as vectors can be thousands wide."""
+    if len(rows) >= rows.shape[1]:
+        return torch.linalg.eigh(rows.T @ rows).eigenvectors[:, -MOST_AXES:]
+    mixes = torch.linalg.eigh(rows @ rows.T).eigenvectors[:, -MOST_AXES:]
+    return torch.linalg.qr(rows.T @ mixes.flip(1)).Q

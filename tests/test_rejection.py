@@ -1,0 +1,96 @@
+import json
+import pickle
+from pathlib import Path
+
+import numpy as np
+import pytest
+import soundfile
+import torch
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from typer.testing import CliRunner
+
+from slurpfood import Answer, Recogniser, load_audio
+from slurpfood.audio import SAMPLE_RATE, as_clip
+from slurpfood.audio.speech import has_speech
+from slurpfood.cli import app
+from slurpfood.models.intent import IntentModel
+from slurpfood.models.rejection import SHRINKAGE, Gaussians, Rejection
+
+STORED = Path(__file__).parent / "stored"
+SPEECH = STORED / "headset.ogg"
+TIME = np.arange(SAMPLE_RATE) / SAMPLE_RATE
+CHORD = 0.2 * sum(np.sin(2 * np.pi * hertz * TIME) for hertz in (262, 330, 392))
+HISS = np.random.default_rng(0).normal(size=SAMPLE_RATE)
+
+
+def rows_of(count, width, seed):
+    """Three labels, each around its own corner."""
+    targets = torch.arange(count) % 3
+    noise = torch.randn(count, width, generator=torch.Generator().manual_seed(seed))
+    return 50 + noise + 5 * torch.eye(3, width)[targets], targets
+
+
+def sure_of(targets):
+    return torch.eye(3)[targets].log()
+
+
+@pytest.mark.parametrize("width", [8, 60])
+def test_the_distance_is_mahalanobis_s(width):
+    (vectors, targets), (others, _) = rows_of(30, width, 0), rows_of(5, width, 1)
+    gaussians = Gaussians.fit(vectors, targets)
+    residuals = vectors * gaussians.scale - gaussians.means[targets]
+    floor = SHRINKAGE * residuals.square().mean()
+    precision = (residuals.T @ residuals / 30 / floor + torch.eye(width)).inverse()
+    differences = (others * gaussians.scale)[:, None] - gaussians.means
+    expected = (differences @ precision * differences).sum(2).amin(1).sqrt()
+    torch.testing.assert_close(gaussians.distances(others), expected, rtol=1e-3, atol=0)
+
+
+@settings(max_examples=15, derandomize=True, deadline=None)
+@given(st.integers(6, 60), st.integers(1, 100), st.sampled_from([4, 384, 4000]))
+def test_right_dev_answers_are_kept_and_far_vectors_are_not(train_rows, dev_rows, width):
+    dev, targets = rows_of(dev_rows, width, 1)
+    dev[::5] += 3  # a second microphone
+    rejection = Rejection.fit(*rows_of(train_rows, width, 0), dev, targets, sure_of(targets))
+    assert rejection.accepts(dev, sure_of(targets)).float().mean() >= 0.95
+    assert not rejection.accepts(dev + 100, sure_of(targets)).any()
+
+
+def test_sounds_are_not_speech_and_a_faint_voice_between_them_is():
+    assert not any(has_speech(as_clip(sound)) for sound in (CHORD, HISS, 0 * TIME, 1 + 0 * TIME))
+    assert has_speech(load_audio(STORED / "distant.ogg"))
+    assert has_speech(as_clip(np.r_[CHORD, load_audio(SPEECH) / 10, CHORD]))
+
+
+@pytest.mark.parametrize("kind", ["trained", "whisper", "meaning", "phones"])
+def test_a_model_with_no_threshold_refuses_what_is_not_speech(kind, tmp_path):
+    soundfile.write(tmp_path / "chord.wav", CHORD, SAMPLE_RATE)
+    soundfile.write(tmp_path / "silence.wav", 0 * TIME, 8000, subtype="ALAW")
+    model = STORED / "format_1" / kind
+    output = CliRunner().invoke(app, ["predict", str(model), str(tmp_path), str(SPEECH)]).stdout
+    *sounds, speech = map(json.loads, output.splitlines())
+    assert [(line["intent"], line["reason"]) for line in sounds] == [(None, "no_speech")] * 2
+    assert all(line["best_guess"] and 0 < line["confidence"] <= 1 for line in sounds)
+    assert list(speech) == ["file", "intent", "confidence"] and speech["intent"]
+
+
+def test_a_saved_threshold_refuses_speech_and_may_accept_a_chord(tmp_path):
+    model = IntentModel.load(STORED / "format_1/whisper")
+    ((guess, confidence),) = model.recognise([load_audio(SPEECH)])
+    chord = model.outputs([as_clip(CHORD)])[0]
+    near = chord + 1e-3 * (rows_of(30, chord.shape[1], 0)[0] - 50)
+    gaussians = Gaussians.fit(near, torch.zeros(30))
+    threshold = 2 * float(gaussians.distances(near).max())
+    model.rejection = Rejection(gaussians, threshold, needs_speech=False)
+    model.save(tmp_path, "A card")
+    recogniser = Recogniser(tmp_path)
+    answer = recogniser.recognise(SPEECH)
+    assert (*answer, answer.reason, answer.best_guess) == (None, confidence, "no_match", guess)
+    assert recogniser.recognise(CHORD).intent in model.labels
+
+
+def test_an_answer_is_still_a_pair():
+    answer = pickle.loads(pickle.dumps(Answer.of("alarm", 0.5, "no_match")))
+    assert answer == (None, 0.5) == Answer(intent=None, confidence=0.5)
+    assert (answer.reason, answer.best_guess) == ("no_match", "alarm")
