@@ -1,6 +1,5 @@
 """A sentence encoder's vectors in the front ends' cache, keyed by the text."""
 
-import hashlib
 import logging
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
@@ -14,6 +13,7 @@ from slurpfood.encoders.meaning.sentences import SentenceEncoder
 from slurpfood.encoders.precision import exact_inference
 from slurpfood.features.cache import cache_group, key_of
 from slurpfood.features.store import FeatureStore
+from slurpfood_prep.digest import digest
 from slurpfood_prep.errors import InputError
 
 logger = logging.getLogger(__name__)
@@ -60,4 +60,4 @@ class CachedSentenceEncoder:
             yield from zip(chunk, vectors.split(1), strict=True)
 
     def _key(self, text: str) -> str:
-        return f"{self.group}/{hashlib.sha256(text.encode()).hexdigest()[:32]}"
+        return f"{self.group}/{digest(text, 32)}"

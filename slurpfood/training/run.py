@@ -20,6 +20,7 @@ from slurpfood.training.checkpoints import Checkpoints
 from slurpfood.training.data import Data
 from slurpfood.training.datasets import Datasets
 from slurpfood.training.examples import Examples
+from slurpfood.training.rejection import fit_rejection
 from slurpfood.training.scoring import Scores
 from slurpfood.training.screening import Screening
 from slurpfood_prep import unusable
@@ -88,11 +89,16 @@ class Run:
         self, brain: ResumableBrain, datasets: Mapping[str, Examples], scores: Mapping[str, Scores]
     ) -> None:
         """Write the model, and the predictions and results of each set that has `scores`."""
+        rejection = fit_rejection(self.model, datasets["train"], datasets["dev"])
+        self.model.rejection = rejection
         if not processes.is_main():
             return
         by_row = {
             name: Scored(
-                datasets[name].table["ID"], own.log_probabilities, texts=datasets[name].texts()
+                datasets[name].table["ID"],
+                own.log_probabilities,
+                rejection.accepts(own.vectors, own.log_probabilities),
+                datasets[name].texts(),
             )
             for name, own in scores.items()
         }
