@@ -3,6 +3,7 @@
 import typer
 
 from slurpfood.cli.enroll import enroll
+from slurpfood.cli.evaluate import evaluate
 from slurpfood.cli.explain import explain
 from slurpfood.cli.export import export_recipe
 from slurpfood.cli.predict import predict
@@ -24,6 +25,7 @@ app.command()(split)
 app.command()(audit)
 app.command(context_settings=PASS_THROUGH)(sweep)
 app.command()(report)
+app.command()(evaluate)
 app.command()(score)
 app.command(context_settings=PASS_THROUGH)(explain)
 app.command()(enroll)

@@ -9,7 +9,7 @@ from slurpfood.report.scores import ACCEPTED, INTERVALS, PAIRED, by_system
 from slurpfood.report.table import Cell, Table
 from slurpfood.runs.reader import grouped
 
-SAME_NOISE = "Every system heard the same noise. Decibels are of speech above noise."
+SAME_NOISE = "Every system heard the same noise."
 
 
 @dataclass
@@ -42,7 +42,10 @@ class Robustness:
         note: str,
         signed: bool = False,
     ) -> Table:
-        columns = [(name, cells(step)) for name, step in self.steps.items()]
+        columns = [  # a spreadsheet would take a heading of "-5 dB" for a formula
+            (name if math.isinf(_snr_db(step)) else f"SNR {name}", cells(step))
+            for name, step in self.steps.items()
+        ]
         title = f"{self.title}: {subject}"
         return by_system(title, columns, self.systems, f"{note} {SAME_NOISE}", signed)
 
@@ -75,7 +78,7 @@ def robustness(conditions: list[Condition]) -> list[Robustness]:
 
 
 def _snr_db(step: Condition) -> float:
-    return math.inf if step.noise["snr_db"] is None else step.noise["snr_db"]
+    return math.inf if step.noise.get("snr_db") is None else step.noise["snr_db"]
 
 
 def _name(step: Condition) -> str:

@@ -14,7 +14,7 @@ from slurpfood_prep.errors import InputError
 CHOOSING_ROWS = {"split", "split_seed", "lists", "max_pairs", "manifests"}
 CHOOSING_ROWS |= {"data_folder", "lists_folder"}
 NOT_THE_SYSTEM = {"seed", "experiment", "output_folder", "cache_folder", "cache_limit_gb"}
-NOT_THE_SYSTEM |= {"cuda_graphs", "train_logger"}
+NOT_THE_SYSTEM |= {"cuda_graphs", "train_logger", "code_folder"}
 # Where one of these is an object in YAML, it is a method, and the system is named after it.
 METHOD_KEYS = ("loss", "pooling", "lr_annealing", "wav_augment", "fea_augment")
 LONGEST_VALUE_SHOWN = 60
