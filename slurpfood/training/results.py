@@ -28,8 +28,9 @@ The licences of that encoder and of the training data apply to it.
 
     slurpfood predict THIS_FOLDER recording.wav
 
-It always answers with one of its labels, even for speech that means none of them. Its scores
-hold for speech like its test sets:
+It answers null for what it takes to be no speech, or none of its labels, but some such recordings
+get through. Accuracy counts its best guess, refused or not. The scores hold for speech like its
+test sets:
 
 {scores}
 
