@@ -2,7 +2,7 @@
 
 python benchmarks/rejection.py RUN FOLDER...
 
-It scores the run's own dev and test sets, made chords, A-law silence and each folder. `no threshold`
+It scores dev, the test sets, made chords, A-law silence and each folder. `no threshold`
 is what a model without one answers: whatever holds speech.
 """
 

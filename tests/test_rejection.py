@@ -53,8 +53,22 @@ def test_right_dev_answers_are_kept_and_far_vectors_are_not(train_rows, dev_rows
     dev, targets = rows_of(dev_rows, width, 1)
     dev[::5] += 3  # a second microphone
     rejection = Rejection.fit(*rows_of(train_rows, width, 0), dev, targets, sure_of(targets))
-    assert rejection.accepts(dev, sure_of(targets)).float().mean() >= 0.95
-    assert not rejection.accepts(dev + 100, sure_of(targets)).any()
+    assert rejection.accepts(dev).float().mean() >= 0.95
+    assert not rejection.accepts(dev + 100).any()
+
+
+def test_a_sentence_vector_in_a_new_direction_is_refused_though_it_is_near():
+    def texts(count, seed):
+        vectors, targets = rows_of(count, 20, seed)
+        vectors[:, 10:] = 50 + (vectors[:, 10:] - 50) / 5
+        return torch.cat([vectors, torch.ones(count, 7)], 1), targets
+
+    (train, train_targets), (dev, targets) = texts(300, 0), texts(100, 1)
+    rejection = Rejection.fit(train, train_targets, dev, targets, sure_of(targets), indicators=7)
+    new = train.mean(0, keepdim=True) + 0.3 * torch.eye(27)[15]
+    assert rejection.accepts(dev).float().mean() >= 0.95
+    assert rejection.gaussians.distances(new[:, :20]) < rejection.threshold
+    assert not rejection.accepts(new)
 
 
 def test_sounds_are_not_speech_and_a_faint_voice_between_them_is():

@@ -105,7 +105,7 @@ class IntentModel(nn.Module):
         reason: Reason | None = None
         if not clip.any() or ((not rejection or rejection.needs_speech) and not has_speech(clip)):
             reason = "no_speech"
-        elif rejection and not rejection.accepts(vectors, log_probabilities):
+        elif rejection and not rejection.accepts(vectors):
             reason = "no_match"
         confidence, best = log_probabilities[0].exp().max(0)
         return Answer.of(self.labels[int(best)], float(confidence), reason)

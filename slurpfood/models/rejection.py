@@ -11,11 +11,12 @@ import torch
 from torch import Tensor
 
 MOST_AXES = 256
-SHRINKAGE = 0.3  # of the mean variance, added in every direction, as the rows may be few
+SHRINKAGE = 0.1  # of the mean variance, added in every direction, as the rows may be few
 LEAST_SPREAD = 0.5  # of the features' mean spread, or a rare feature would outweigh the rest
 TINY = 1e-8
 
-RIGHT_ANSWERS_KEPT = 0.97
+RIGHT_ANSWERS_KEPT = 0.98  # by each of two limits
+ROUNDING = 1.005  # a clip's vector differs a little between devices and precisions
 # A new room or voice takes a clip past dev's own distances, and another language much further.
 MARGIN = 1.6  # times dev's median distance
 
@@ -48,6 +49,11 @@ class Gaussians(NamedTuple):
         points, means = vectors * self.scale - centre, self.means - centre
         return torch.cdist(self._whitened(points), self._whitened(means)).amin(1)
 
+    def relative_distances(self, vectors: Tensor) -> Tensor:
+        """As a share of the plain distance from the centre: near 1 in a direction that is new."""
+        plain = (vectors * self.scale - self.means.mean(0)).norm(dim=1)
+        return self.distances(vectors) / (plain + TINY)
+
     def _whitened(self, points: Tensor) -> Tensor:
         return points - (points @ self.axes * self.shrinking) @ self.axes.T
 
@@ -58,12 +64,15 @@ class Rejection:
 
     Attributes
     ----------
+    relative_threshold : float or None
+        A second limit, for sentence vectors: they all have one length, so none lies far away.
     needs_speech : bool
         Whether a clip must also hold speech. Not so for a model of whistles, say.
     """
 
     gaussians: Gaussians
     threshold: float
+    relative_threshold: float | None = None
     needs_speech: bool = True
 
     @classmethod
@@ -74,23 +83,40 @@ class Rejection:
         dev_vectors: Tensor,
         dev_targets: Tensor,
         dev_log_probabilities: Tensor,
-        margin: float = MARGIN,
+        indicators: int = 0,
     ) -> Self:
-        """Learn the labels' places from training, and from dev how far a right answer can lie."""
-        gaussians = Gaussians.fit(train_vectors.float().cpu(), train_targets.cpu())
-        distances = gaussians.distances(dev_vectors.float().cpu())
-        is_right = (dev_log_probabilities.argmax(1) == dev_targets).cpu()
-        kept = distances[is_right] if is_right.any() else distances
-        furthest = kept.quantile(RIGHT_ANSWERS_KEPT, interpolation="higher")
-        # A clip's vector differs a little between a batch in training and a lone prediction.
-        return cls(gaussians, float(max(1.01 * furthest, margin * distances.median())))
+        """Learn the labels' places from training, and from dev how far a right answer can lie.
 
-    def accepts(self, vectors: Tensor, log_probabilities: Tensor) -> Tensor:
+        Vectors that end in `indicators` are of text. Those are left out, if there is anything
+        else, as they would make a short sentence near and a long one far.
+        """
+        width = train_vectors.shape[1] - indicators or indicators
+        gaussians = Gaussians.fit(train_vectors[:, :width].float().cpu(), train_targets.cpu())
+        dev = dev_vectors[:, :width].float().cpu()
+        is_right = dev_log_probabilities.argmax(1).cpu() == dev_targets.cpu()
+        right = dev[is_right] if is_right.any() else dev
+        lenient = MARGIN * float(gaussians.distances(dev).median())
+        relative = _limit(gaussians.relative_distances(right)) if indicators else None
+        return cls(gaussians, max(_limit(gaussians.distances(right)), lenient), relative)
+
+    def accepts(self, vectors: Tensor) -> Tensor:
         """A bool for each row of `IntentModel.embed`."""
-        return self.gaussians.distances(vectors.float().cpu()) <= self.threshold
+        vectors = vectors[:, : len(self.gaussians.scale)].float().cpu()
+        is_near = self.gaussians.distances(vectors) <= self.threshold
+        if self.relative_threshold is None:
+            return is_near
+        return is_near & (self.gaussians.relative_distances(vectors) <= self.relative_threshold)
 
     def settings(self) -> dict[str, Any]:
-        return {"threshold": self.threshold, "needs_speech": self.needs_speech}
+        return {
+            "threshold": self.threshold,
+            "relative_threshold": self.relative_threshold,
+            "needs_speech": self.needs_speech,
+        }
+
+
+def _limit(distances: Tensor) -> float:
+    return ROUNDING * float(distances.quantile(RIGHT_ANSWERS_KEPT, interpolation="higher"))
 
 
 def _principal_axes(rows: Tensor) -> Tensor:

@@ -3,7 +3,8 @@
 from contextlib import suppress
 from dataclasses import replace
 
-import pandas as pd
+import numpy as np
+import torch
 
 from slurpfood.audio import load_audio
 from slurpfood.audio.speech import has_speech
@@ -14,25 +15,35 @@ from slurpfood.training.scoring import score
 from slurpfood_prep.errors import InputError
 
 MOST_ROWS = 2000
-CLIPS_CHECKED = 50
+CLIPS_HEARD = 60
 MOST_WITHOUT_SPEECH = 0.02
 
 
 def fit_rejection(model: IntentModel, train: Examples, dev: Examples) -> Rejection:
     """Every process must call it, as they share the rows out."""
-    seen, held_out = (score(model, rows, most_rows=MOST_ROWS) for rows in (train, dev))
+    seen, clips = score(model, train, most_rows=MOST_ROWS), _some_clips(dev)
+    if dev.source.kind == "transcripts" and clips:  # `predict` will get no such clean text
+        outputs = [model.outputs([clip]) for clip in clips.values()]
+        vectors, log_probabilities = map(torch.cat, zip(*outputs, strict=True))
+        targets, per_row = dev.targets[list(clips)], 1
+    else:
+        vectors, log_probabilities, targets, _ = score(model, dev, most_rows=MOST_ROWS)
+        per_row = dev.recordings.shape[1]
     rejection = Rejection.fit(
-        seen.vectors, seen.targets, held_out.vectors, held_out.targets, held_out.log_probabilities
+        seen.vectors, seen.targets, vectors, targets, log_probabilities, model.backbone.indicators
     )
-    # The mean of a pair's vectors scatters less than that of the one clip which `predict` hears.
-    threshold = rejection.threshold * dev.recordings.shape[1] ** 0.5
-    return replace(rejection, threshold=threshold, needs_speech=_is_spoken(dev.table))
+    without_speech = sum(not has_speech(clip) for clip in clips.values())
+    return replace(
+        rejection,
+        threshold=rejection.threshold * per_row**0.5,  # a pair's mean scatters less than one clip
+        needs_speech=without_speech <= MOST_WITHOUT_SPEECH * len(clips),
+    )
 
 
-def _is_spoken(rows: pd.DataFrame) -> bool:
-    """Whether the speech finder would let nearly all of these recordings through."""
-    paths, missed = rows["wav"].sample(min(len(rows), CLIPS_CHECKED), random_state=0), 0
-    for path in paths:
-        with suppress(InputError):  # a run from a recogniser's hypotheses needs no audio
-            missed += not has_speech(load_audio(path))
-    return missed <= MOST_WITHOUT_SPEECH * len(paths)
+def _some_clips(examples: Examples) -> dict[int, np.ndarray]:
+    """By row. A run from a table of hypotheses may have no audio."""
+    clips = {}
+    for row in np.random.default_rng(0).permutation(len(examples))[:CLIPS_HEARD].tolist():
+        with suppress(InputError):
+            clips[row] = load_audio(examples.table["wav"].iloc[row])
+    return clips

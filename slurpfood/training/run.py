@@ -97,7 +97,7 @@ class Run:
             name: Scored(
                 datasets[name].table["ID"],
                 own.log_probabilities,
-                rejection.accepts(own.vectors, own.log_probabilities),
+                rejection.accepts(own.vectors),
                 datasets[name].texts(),
             )
             for name, own in scores.items()
