@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 import matplotlib
 import numpy as np
@@ -20,7 +21,7 @@ from slurpfood.statistics import Estimate
 COLUMN_INCHES = 3.3  # of a paper in two columns
 COLOURS = ["#2b6cb0", "#dd5a1f", "#1a9870", "#a14fb5", "#c99700", "#d6457c", "#4fb0dc", "#80796b"]
 MARKERS = "osD^vPX"
-STYLE = {
+STYLE: dict[Any, Any] = {
     "font.size": 8,
     "pdf.fonttype": 42,  # publishers refuse the default, Type 3
     "text.parse_math": False,

@@ -40,12 +40,13 @@ class Fingerprint:
         path = folder / FINGERPRINT
         if not path.is_file():
             return cls()
-        match read_json(path):
-            case {"format": 1, "fingerprint": dict(flat)}:
-                return cls._from_format_1(flat)
-            case {"format": 2, **stored} if stored.keys() == vars(cls()).keys():
-                return cls(**stored)
-        raise InputError(f"{path} is not in format {FORMAT}. A newer slurpfood may read it.")
+        stored = read_json(path)
+        version = stored.pop("format", None) if isinstance(stored, dict) else None
+        if version == 1:
+            return cls._from_format_1(stored.get("fingerprint", {}))
+        if version != FORMAT or stored.keys() != vars(cls()).keys():
+            raise InputError(f"{path} is not in format {FORMAT}. A newer slurpfood may read it.")
+        return cls(**stored)
 
     def write(self, folder: Path) -> None:
         write_json({"format": FORMAT, **asdict(self)}, folder / FINGERPRINT)

@@ -160,7 +160,7 @@ class _Reader:
     """Reads runs, parsing each manifest once however many of them hold a copy."""
 
     def __init__(self) -> None:
-        self._parsed: dict[tuple[Callable, bytes], Any] = {}
+        self._parsed: dict[tuple[Callable, str], Any] = {}
 
     def read(self, folder: Path) -> Run:
         record = sweep_record.SweepRecord.read(folder.resolve())
