@@ -278,7 +278,7 @@ def test_a_users_own_method_trains_without_slurpfood(tiny_source, tmp_path):
     out = run_row(checkout)
     log = (out / "train_log.txt").read_text()
     assert "epoch: 2, lr: 2.0000e-03" in log
-    assert "accuracy on test" in log
+    assert "test accuracy: " in log
     assert len(pd.read_csv(out / "predictions_test.csv")) == 4
     weights = torch.load(max(out.glob("save/*/compute_cost.ckpt")))["weights"]
     assert (weights < 1).any()

@@ -9,6 +9,7 @@ To run this recipe, do the following:
 """
 
 import itertools
+import logging
 import math
 import sys
 from pathlib import Path
@@ -20,7 +21,6 @@ import torch
 from hyperpyyaml import load_hyperpyyaml
 from speechbrain.dataio.dataset import DynamicItemDataset
 from speechbrain.utils import checkpoints
-from speechbrain.utils.logger import get_logger
 from torch import Tensor
 from tqdm import tqdm
 
@@ -30,7 +30,7 @@ from slurpfood.export.templates.utils import read_clip, read_table
 from slurpfood.kshot.draws import Draw, recordings_of, why_empty
 from slurpfood.kshot.phone_units import PhoneUnits
 
-logger = get_logger(__name__)
+logger = logging.getLogger(__name__)
 
 
 class PhoneBrain(sb.Brain):

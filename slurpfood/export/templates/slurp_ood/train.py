@@ -11,6 +11,7 @@ Add --loss=topk or --pooling=segmented for the paper's two remedies.
 """
 
 import csv
+import logging
 import sys
 from pathlib import Path
 from typing import Any
@@ -22,7 +23,6 @@ from speechbrain.augment.augmenter import Augmenter
 from speechbrain.dataio.dataset import DynamicItemDataset
 from speechbrain.utils.data_utils import batch_pad_right
 from speechbrain.utils.distributed import if_main_process, run_on_main
-from speechbrain.utils.logger import get_logger
 from torch import Tensor
 
 from slurpfood.export.templates.slurp_ood.model import Pooling
@@ -38,7 +38,7 @@ from slurpfood.training.annealing import anneal_after_epoch, anneal_after_step
 from slurpfood.training.examples import as_tensor
 from slurpfood.training.progress import triangle
 
-logger = get_logger(__name__)
+logger = logging.getLogger(__name__)
 
 
 class IntentBrain(sb.Brain):
@@ -70,7 +70,8 @@ class IntentBrain(sb.Brain):
             frames = normalised(frames, lengths)
         vectors = self.modules["pooling"](frames, lengths)
         per_row = len(clips) // len(batch)
-        return vectors.unflatten(0, (-1, per_row)).mean(1), order[::per_row] // per_row
+        rows = order[::per_row] // per_row
+        return vectors.unflatten(0, (-1, per_row)).mean(1), rows
 
     def compute_objectives(
         self, predictions: tuple[Tensor, Tensor], batch: Any, stage: sb.Stage
@@ -89,7 +90,8 @@ class IntentBrain(sb.Brain):
         compute_cost = getattr(self.modules, "compute_cost", self.hparams.compute_cost)
         loss = compute_cost(log_probs, targets, **columns)
         if self.hparams.head_penalty:
-            loss = loss + self.hparams.head_penalty * self.hparams.heads.penalty()
+            penalty = self.hparams.heads.penalty()
+            loss = loss + self.hparams.head_penalty * penalty
         return loss
 
     def on_fit_batch_start(self, batch: Any, should_step: bool) -> None:
@@ -98,7 +100,8 @@ class IntentBrain(sb.Brain):
             epochs_done = self.hparams.epoch_counter.current - 1
             epochs_done += (self.step - 0.5) / self.hparams.steps_per_epoch
             share = triangle(epochs_done / self.hparams.number_of_epochs)
-            sb.nnet.schedulers.update_learning_rate(self.optimizer, self.hparams.lr * share)
+            for group in self.optimizer.param_groups:
+                group["lr"] = self.optimizer.defaults["lr"] * share
 
     def on_fit_batch_end(self, batch: Any, outputs: Any, loss: Tensor, should_step: bool) -> None:
         """Calls a scheduler that counts steps."""
@@ -133,9 +136,10 @@ class IntentBrain(sb.Brain):
                 meta=stats, importance_keys=[best_on_dev], keep_recent=True
             )
         else:
+            which = "" if self.test_name == "test" else f" ({self.test_name})"
             self.hparams.train_logger.log_stats(
                 stats_meta={"Epoch loaded": self.hparams.epoch_counter.current},
-                test_stats={f"{name} on {self.test_name}": value for name, value in stats.items()},
+                test_stats={name + which: value for name, value in stats.items()},
             )
             if if_main_process():
                 self.write_predictions()
@@ -273,7 +277,7 @@ if __name__ == "__main__":
         run_opts=run_opts,
         checkpointer=hparams["checkpointer"],
     )
-    if hparams["encoder"].is_frozen and not list(brain.modules["pooling"].parameters()):
+    if hparams["encoder"].is_frozen:
         brain.standardise_heads(datasets["train"])
 
     train_loader = brain.make_dataloader(
