@@ -225,7 +225,9 @@ def build_model(hparams: dict[str, Any], labels: Labels) -> None:
     if isinstance(hparams["compute_cost"], torch.nn.Module):
         parts["compute_cost"] = hparams["compute_cost"]
     hparams["modules"].update(parts)
-    hparams["checkpointer"].add_recoverables(parts)
+    for name, part in parts.items():
+        if part.state_dict():
+            hparams["checkpointer"].add_recoverable(name, part)
     if hasattr(hparams["lr_annealing"], "_speechbrain_saver"):
         hparams["checkpointer"].add_recoverable("lr_annealing", hparams["lr_annealing"])
 
