@@ -29,7 +29,7 @@ from slurpfood.models.any_pooling import pooling_of
 from slurpfood.models.intent import IntentModel
 from slurpfood.paths import HPARAMS, ROOT
 from slurpfood_prep.errors import InputError
-from slurpfood_prep.prepare import SPLITS, build_split
+from slurpfood_prep.prepare import SLURP_SPLITS, build_split
 
 QUICKSTART = ROOT / "corpora" / "quickstart"
 WITHOUT_SLURPFOOD = """
@@ -222,7 +222,8 @@ def test_the_exported_recipe_gives_our_loss_and_trains_as_many_weights(
     def trained(module):
         return sum(weight.numel() for weight in module.parameters() if weight.requires_grad)
 
-    assert trained(brain.modules) == trained(model)
+    key_biases = 2 * 32 * (kind == "whisper")  # only our layers have them, to no effect
+    assert trained(brain.modules) == trained(model) - key_biases
 
 
 def whisper_source(tiny_source):
@@ -233,7 +234,7 @@ def whisper_source(tiny_source):
     return folder
 
 
-@pytest.mark.parametrize("split", SPLITS)
+@pytest.mark.parametrize("split", SLURP_SPLITS)
 def test_the_exported_splits_are_ours(split, checkout, imported, tmp_path):
     prepare = imported(checkout / "recipes/SLURPFOOD", "prepare")
     prepare.prepare_slurpfood(QUICKSTART, tmp_path, split, lists="generated")
@@ -252,6 +253,18 @@ def test_the_exported_draws_are_ours(checkout, imported, tmp_path):
     assert {draw: rows["ID"].tolist() for draw, rows in theirs.items()} == {
         draw: recordings_of(draw, pool, 7)["ID"].tolist() for draw in (Draw(2, 1, 0), Draw(2, 1, 1))
     }
+
+
+def test_an_exported_draw_learns_to_tell_strings_apart(tiny_ctc, checkout, imported, tmp_path):
+    folder = checkout / "recipes/KShotIntents"
+    train = imported(folder, "train")
+    given = {"data_folder": "", "encoder_source": str(tiny_ctc), "output_folder": str(tmp_path)}
+    hparams = load_hyperpyyaml((folder / "hparams/kshot.yaml").read_text(), given)
+    hparams["label_encoder"].update_from_iterable("abc")
+    names = [f"{intent}{take}" for take in range(4) for intent in "abc"]
+    rows = pd.DataFrame({"ID": names, "wav": names, "intent": [name[0] for name in names]})
+    phones = {name: torch.tensor([9] * int(name[1]) + [ord(name[0]) - 96] * 3) for name in names}
+    assert train.run_draw(hparams, {"device": "cpu"}, rows[:9], rows[9:], phones) == 100
 
 
 def test_a_manifests_bounds_are_followed(checkout, imported, tmp_path):
@@ -297,6 +310,7 @@ def test_a_grid_trains_without_slurpfood(tiny_ctc, tmp_path):
         ("oov", "--augment=true", "augment: True"),
         ("oov", "--speech_only=true", "speech_only: True"),
         ("oov", "--encoder=meaning", "encoder: meaning"),
+        ("oov", "--adapter=lora", "adapter: lora"),
         ("oov", "--layer=weighted", "layer: weighted"),
         ("oov", f"--script={__file__}", "script: "),
         ("oov", "--loss=!name:slurpfood.features.cache.CachedFrontEnd", "CachedFrontEnd"),
