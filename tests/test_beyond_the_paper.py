@@ -74,7 +74,7 @@ def confidences(folder):
     return read_table(folder / "predictions_test.csv")["confidence"].astype(float).tolist()
 
 
-def test_only_the_test_set_is_heard_and_only_once(train, split, transcribed):
+def test_only_dev_and_test_are_heard_and_only_once(train, split, transcribed):
     split["train"]["wav"] += ".missing"
     first = train()
     inputs = {"train": "transcripts", "dev": "transcripts", "test": "audio"}
@@ -82,7 +82,7 @@ def test_only_the_test_set_is_heard_and_only_once(train, split, transcribed):
     split["test"]["transcript"] = "words that were not said"
     assert confidences(train("again")) == confidences(first)
     assert confidences(train("best only", hypotheses=1)) != confidences(first)
-    assert len(transcribed) == SIZES["test"]
+    assert len(transcribed) == SIZES["dev"] + SIZES["test"]
 
 
 def test_the_saved_model_answers_as_the_run_did(train, split):
@@ -90,6 +90,13 @@ def test_the_saved_model_answers_as_the_run_did(train, split):
     clips = [load_audio(path) for path in split["test"]["wav"]]
     likeliest = IntentModel.load(run / "model").log_probabilities(clips).exp().amax(1)
     assert likeliest.tolist() == pytest.approx(confidences(run), abs=1e-3)
+
+
+def test_the_saved_model_accepts_the_audio_of_right_dev_answers(train, split):
+    model = IntentModel.load(train() / "model")
+    answers = model.recognise([load_audio(path) for path in split["dev"]["wav"]])
+    pairs = zip(answers, split["dev"]["scenario"], strict=True)
+    assert {answer.reason for answer, label in pairs if answer.best_guess == label} == {None}
 
 
 def test_predictions_come_with_their_hypotheses(train, split):
@@ -103,7 +110,7 @@ def test_predictions_come_with_their_hypotheses(train, split):
 def test_the_ngram_baseline_shares_the_recogniser_s_cache(train, split, tiny_meaning, transcribed):
     train()
     run = train("ngrams", {"encoder": "ngrams", "encoder_source": tiny_meaning["encoder_source"]})
-    assert len(transcribed) == SIZES["test"]
+    assert len(transcribed) == SIZES["dev"] + SIZES["test"]
     clips = [load_audio(path) for path in split["test"]["wav"]]
     likeliest = IntentModel.load(run / "model").log_probabilities(clips).exp().amax(1)
     assert likeliest.tolist() == pytest.approx(confidences(run), abs=1e-3)

@@ -89,15 +89,14 @@ class Run:
         self, brain: ResumableBrain, datasets: Mapping[str, Examples], scores: Mapping[str, Scores]
     ) -> None:
         """Write the model, and the predictions and results of each set that has `scores`."""
-        rejection = fit_rejection(self.model, datasets["train"], datasets["dev"])
-        self.model.rejection = rejection
+        self.model.rejection = rejection = fit_rejection(self.model, datasets)
         if not processes.is_main():
             return
         by_row = {
             name: Scored(
                 datasets[name].table["ID"],
                 own.log_probabilities,
-                rejection.accepts(own.vectors),
+                rejection.accepts(own.vectors) if rejection else None,
                 datasets[name].texts(),
             )
             for name, own in scores.items()
