@@ -8,6 +8,7 @@ from speechbrain.lobes.models.ECAPA_TDNN import ECAPA_TDNN
 from speechbrain.lobes.models.transformer.Transformer import PositionalEncoding, TransformerEncoder
 from speechbrain.lobes.models.transformer.TransformerASR import EncoderWrapper, TransformerASR
 from speechbrain.lobes.models.Xvector import Xvector
+from speechbrain.nnet.normalization import BatchNorm1d
 from speechbrain.processing.features import InputNormalization
 
 from slurpfood.encoders.lobe import LobeBackbone
@@ -49,6 +50,15 @@ def test_in_training_too_batch_norm_leaves_batch_mates_out():
     features, lengths = torch.randn(2, 30, 16), torch.tensor([20, 30])
     alone = backbone(features[:1], lengths[:1])
     assert torch.equal(backbone(features, lengths)[:1], alone)
+
+
+def test_an_untrained_batch_norm_takes_its_statistics_once():
+    backbone = LobeBackbone(Fbank(n_mels=16), BatchNorm1d(input_size=16))
+    features, lengths = 5 + 3 * torch.randn(4, 50, 16), torch.tensor([50] * 4)
+    backbone.calibrate(features, lengths)
+    backbone.calibrate(2 * features, lengths)
+    spread, mean = torch.std_mean(backbone(features, lengths))
+    assert (spread.item(), mean.item()) == pytest.approx((1, 0), abs=0.01)
 
 
 def test_positions_are_added_to_the_frames():

@@ -62,6 +62,9 @@ class Backbone(nn.Module, ABC):
         """`[texts, width]`: the pooled frames of clips that say just these words."""
         raise InputError("name_prior needs an encoder that reads text, such as --encoder=meaning")
 
+    def calibrate(self, features: Tensor, lengths: Tensor) -> None:
+        """Called once before training, with the same batch of training clips in every process."""
+
     def speed_up_training(self, dtype: torch.dtype) -> None:
         """Called once before training in `dtype`, on the device where it will run."""
 
@@ -123,4 +126,5 @@ def describe_backbone(backbone: Backbone) -> dict[str, Any]:
 
 def rebuild_backbone(description: Mapping[str, Any], folder: Path) -> Backbone:
     """The backbone that was described, until the caller loads its weights."""
-    return class_named(description["class"], Backbone).rebuild(description["settings"], folder)
+    kind = class_named(description["class"], Backbone)  # type: ignore[type-abstract]
+    return kind.rebuild(description["settings"], folder)

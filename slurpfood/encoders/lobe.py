@@ -3,6 +3,7 @@
 import inspect
 from collections.abc import Sequence
 from pathlib import Path
+from statistics import median_high
 from typing import Any, Self
 
 import torch
@@ -10,7 +11,7 @@ from torch import Tensor, nn
 
 from slurpfood.encoders import architecture
 from slurpfood.encoders.base import Backbone, describe_backbone, rebuild_backbone
-from slurpfood.encoders.batch_norm import fix_batch_norms
+from slurpfood.encoders.batch_norm import fix_batch_norms, taking_statistics
 from slurpfood.encoders.clip_by_clip import ClipByClip
 from slurpfood_prep.errors import InputError
 
@@ -55,14 +56,23 @@ class LobeBackbone(ClipByClip):
         return self.base.front_end(clip) if self.base else _through(self.features, clip[None])[0]
 
     def encode(self, features: Tensor) -> Tensor:
-        frames = features[None]
-        if self.base:
-            frames = self.base(frames, torch.tensor([len(features)]))
+        frames = self._after_base(features)[None]
         with torch.random.fork_rng(devices=[], enabled=not self.training):
             if not self.training:  # StatisticsPooling adds noise even then
                 torch.default_generator.manual_seed(0)
             frames = _through(self.encoder, frames)
         return frames if frames.ndim == 2 else frames[0].flatten(1)
+
+    @torch.no_grad()
+    def calibrate(self, features: Tensor, lengths: Tensor) -> None:
+        """Untrained batch norms take the statistics of these clips, each cut or looped alike."""
+        with taking_statistics(self.eval().encoder) as is_needed, torch.random.fork_rng(devices=[]):
+            if is_needed:
+                torch.default_generator.manual_seed(0)
+                pairs = zip(features, lengths.tolist(), strict=True)
+                clips = [self._after_base(clip[:steps]) for clip, steps in pairs]
+                places = torch.arange(median_high(map(len, clips)))
+                _through(self.encoder, torch.stack([clip[places % len(clip)] for clip in clips]))
 
     def train(self, mode: bool = True) -> Self:
         super().train(mode)
@@ -97,9 +107,14 @@ class LobeBackbone(ClipByClip):
         base = settings["base"] and rebuild_backbone(settings["base"], folder)
         return cls(base or features, encoder, settings)
 
+    def _after_base(self, features: Tensor) -> Tensor:
+        return (
+            self.base(features[None], torch.tensor([len(features)]))[0] if self.base else features
+        )
+
 
 def _chain(modules: Modules) -> nn.ModuleList:
-    listed = list(modules) if isinstance(modules, list | tuple | nn.ModuleList) else [modules]
+    listed: Any = list(modules) if isinstance(modules, list | tuple | nn.ModuleList) else [modules]
     for module in listed:
         if not isinstance(module, nn.Module):
             raise InputError(f"A lobe must be a module, made with !new:, and {module!r} is not")
@@ -124,7 +139,7 @@ def _chain(modules: Modules) -> nn.ModuleList:
 def _through(chain: nn.ModuleList, values: Tensor) -> Tensor:
     for module in chain:
         lengths = {
-            name: torch.ones(1, device=values.device)
+            name: torch.ones(len(values), device=values.device)
             for name, parameter in inspect.signature(module.forward).parameters.items()
             if name in RELATIVE_LENGTHS and parameter.default is parameter.empty
         }

@@ -3,6 +3,9 @@
 from collections.abc import Mapping
 from typing import Any
 
+import numpy as np
+import torch
+
 from slurpfood.features.sources import Source
 from slurpfood.models import any_pooling
 from slurpfood.models.any_loss import columns_taken
@@ -14,6 +17,7 @@ from slurpfood_prep.errors import InputError
 from slurpfood_prep.splits import Split
 
 ROWS_SAMPLED = 2000  # of training, for the statistics of its vectors
+ROWS_TO_CALIBRATE = 32
 
 
 class Datasets:
@@ -45,6 +49,10 @@ class Datasets:
             model.heads.standardise_for(train.vectors.flatten(0, 1))
         elif self.is_frozen:
             model.heads.standardise_for(score(model, train, most_rows=ROWS_SAMPLED).vectors)
+        else:
+            rows = np.arange(0, len(train), len(train) // ROWS_TO_CALIBRATE + 1)
+            (batch,) = train.batches([rows])
+            model.backbone.calibrate(batch.features, torch.as_tensor(batch.lengths).flatten())
         if self.augmentation.of_samples or self.augmentation.of_features:
             kind = WaveformExamples if self.augmentation.of_samples else Examples
             train = kind(split["train"], model, source)
