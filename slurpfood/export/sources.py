@@ -62,9 +62,10 @@ class Statement:
                 edited[node.lineno] = (
                     line[:start] + names[target].encode() + line[start + len(spelt.encode()) :]
                 )
-        for node in filter(self.module.imports_a_source, ast.walk(self.node)):
-            for number in range(node.lineno, node.end_lineno + 1):  # type: ignore[attr-defined]
-                del edited[number]
+        for inner in ast.walk(self.node):
+            if isinstance(inner, ast.stmt) and self.module.imports_a_source(inner):
+                for number in range(inner.lineno, (inner.end_lineno or 0) + 1):
+                    del edited[number]
         code = FOR_OUR_LINTERS.sub("", b"\n".join(edited.values()).decode())
         if isinstance(self.node, ast.FunctionDef | ast.ClassDef):
             new = names[self.names[0]]
