@@ -35,10 +35,10 @@ class CachedSentenceEncoder:
     def __call__(self, texts: Sequence[str]) -> Tensor:
         """`[texts, width]`, on the CPU."""
         found = {text: self.store.read(self._key(text)) for text in texts}
-        for text, vector in self._encode([text for text in found if found[text] is None]):
-            found[text] = vector
+        for text, computed in self._encode([text for text in found if found[text] is None]):
+            found[text] = computed
             with suppress(InputError):  # a read-only cache with a damaged entry still serves
-                self.store.write(self._key(text), vector)
+                self.store.write(self._key(text), computed)
         return torch.cat([vector for text in texts if (vector := found[text]) is not None])
 
     def fill(self, texts: Iterable[str]) -> None:

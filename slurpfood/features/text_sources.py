@@ -77,7 +77,7 @@ class TextFrontEnd:
         n_bests: HypothesisSource,
     ) -> None:
         self.encoders, self.ngram_buckets, self.n_bests = encoders, ngram_buckets, n_bests
-        self.identity = key_of([own.identity for own in (*encoders, n_bests)], ngram_buckets)
+        self.identity = key_of([own.identity for own in encoders], n_bests.identity, ngram_buckets)
 
     def __call__(self, keys: Sequence[str]) -> list[Tensor]:
         return list(embed(self.n_bests(keys), self.encoders, self.ngram_buckets).split(1))
