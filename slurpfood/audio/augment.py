@@ -63,7 +63,7 @@ def random_for(clip: np.ndarray, copy: int = 0) -> np.random.Generator:
 def in_room(clip: np.ndarray, rooms: Sequence[Path], random: np.random.Generator) -> np.ndarray:
     """The clip at its own length, in one of these rooms or, if there are none, a simulated one."""
     if rooms:
-        response = measured_response(rooms[random.integers(len(rooms))])
+        response = measured_response(rooms[int(random.integers(len(rooms)))])
     else:
         response = simulated_response(int(random.integers(SIMULATED_ROOMS)))
     return signal.fftconvolve(clip, response)[: len(clip)]
@@ -72,7 +72,7 @@ def in_room(clip: np.ndarray, rooms: Sequence[Path], random: np.random.Generator
 def some_noise(samples: int, noises: Sequence[Path], random: np.random.Generator) -> np.ndarray:
     """From one of these recordings or, if there are none, simulated."""
     if noises:
-        return recorded_noise(noises[random.integers(len(noises))], samples, random)
+        return recorded_noise(noises[int(random.integers(len(noises)))], samples, random)
     return simulated_noise(samples, random)
 
 

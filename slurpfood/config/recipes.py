@@ -24,7 +24,7 @@ def check_slurp_ood(settings: Settings) -> None:
 
     checks.one_of(
         settings,
-        split=SPLITS,
+        split=list(SPLITS),
         lists=["published", "generated"],
         lr_schedule=["constant", "triangle"],
         score_on=["test", "dev"],
