@@ -6,6 +6,10 @@ import pytest
 import speechbrain
 from hypothesis import settings
 
+# As the commands do, or oneDNN's kernels for every shape would take gigabytes.
+for cache in ("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "LRU_CACHE_CAPACITY"):
+    os.environ.setdefault(cache, "160")
+
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
 

@@ -4,6 +4,8 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 
 from slurpfood.models.any_pooling import pool
+from slurpfood.models.heads import Heads
+from slurpfood.models.labels import Labels
 from slurpfood.models.losses import top_k_loss, weighted
 from slurpfood.models.pooling import AttentivePooling, MeanPooling, SegmentedPooling, normalised
 
@@ -50,13 +52,21 @@ class BlindToLengths(torch.nn.Module):
         return frames.mean(1)
 
 
-@pytest.mark.parametrize("pooling", [AttentivePooling(5), BlindToLengths()])
+@pytest.mark.parametrize("pooling", [AttentivePooling(5).eval(), BlindToLengths()])
 @given(st.lists(st.integers(1, 30), min_size=2, max_size=5))
 def test_a_clip_is_pooled_the_same_in_any_batch(pooling, lengths):
     frames = torch.randn(len(lengths), 30, 5, generator=torch.Generator().manual_seed(0))
     frames[0, lengths[0] :] = torch.nan
     alone = pool(pooling, frames[:1, : lengths[0]], torch.tensor(lengths[:1]))
     torch.testing.assert_close(pool(pooling, frames, torch.tensor(lengths))[:1], alone)
+
+
+def test_each_head_hears_only_its_own_queries():
+    labels = Labels("drink+size", {"a_x": ["a", "x"], "b_y": ["b", "y"], "c_y": ["c", "y"]})
+    heads, vectors = Heads(8, labels, apart=True), torch.randn(1, 8, requires_grad=True)
+    _, b_y, c_y = heads(vectors)[0]
+    (of_the_drink,) = torch.autograd.grad(b_y - c_y, vectors)
+    assert (of_the_drink[0].abs() > 1e-6).tolist() == [True] * 4 + [False] * 4
 
 
 def test_top_k_teaches_only_the_hardest_rows():

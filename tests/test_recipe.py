@@ -157,9 +157,14 @@ def test_awkward_labels_reach_the_model_and_the_predictions_unchanged(train, man
     assert list(read_table(folder / "predictions_test.csv")["label"][:5]) == labels
 
 
-@pytest.mark.parametrize("changes", [{}, {"frozen_layers": "all"}, {"target": "scenario+action"}])
+ROBUST = {"robust": True, "pooling": "attentive", "target": "scenario+action", "least_steps": 0}
+
+
+@pytest.mark.parametrize(
+    "changes", [{}, {"frozen_layers": "all"}, {"target": "scenario+action"}, ROBUST]
+)
 def test_the_saved_model_gives_the_runs_answers(train, manifests, changes):
-    folder = train(pooling="segmented", segment_frames=20, **changes)
+    folder = train(**{"pooling": "segmented", "segment_frames": 20} | changes)
     model = IntentModel.load(folder / "model")
     predictions = pd.read_csv(folder / "predictions_test.csv")
     clips = [load_audio(path) for path in read_manifest(manifests / "test.csv")["wav"]]

@@ -55,6 +55,7 @@ least_steps: 0  # an epoch goes over a small corpus again, until it has had so m
 lr: 5.0e-5
 lr_schedule: constant  # or triangle
 fast: false
+robust: false
 cuda_graphs: true  # on a GPU, compile and replay the layers, if a first step agrees with the plain one
 
 # SpeechBrain's own objects, as in its recipes
@@ -76,3 +77,17 @@ when fast=true:
 when frozen_layers=all:  # only the heads learn
     lr: 1.0e-3
     patience: 3
+
+when robust=true:  # chosen on intents and pairs held out from training; see docs/robust.md
+    frozen_layers: all
+    output_norm: false
+    pooling: attentive
+    balance: true
+    augment: true
+    augment_copies: 1
+    number_of_epochs: 8
+    patience: 0
+    batch_size: 32
+    least_steps: 60
+    lr: 2.0e-3
+    lr_schedule: triangle

@@ -21,21 +21,24 @@ TRIAL_FRAMES = 50
 
 
 def pooling_of(hparams: Mapping[str, Any]) -> nn.Module:
-    """The module that `pooling` is or names. A class that takes a `width` gets the encoder's."""
+    """The module that `pooling` is or names."""
     pooling, width = hparams["pooling"], hparams["backbone"].width
-    if isinstance(pooling, str):
-        pooling = _built(OURS[pooling], {**hparams, "width": width}, ["width", "segment_frames"])
-    pooling = built_pooling(pooling, width)
+    if pooling == "segmented":
+        pooling = SegmentedPooling(hparams["segment_frames"])
+    elif isinstance(pooling, str):
+        pooling = OURS[pooling]
+    pooling = built_pooling(pooling, width, len(str(hparams["target"]).split("+")))
     pooled_width(pooling, width)
     describe(pooling)  # one that cannot be saved is refused before it is trained
     return pooling
 
 
-def built_pooling(pooling: Any, width: int) -> nn.Module:
-    """A module as it is, or one made from a class."""
+def built_pooling(pooling: Any, width: int, label_heads: int = 1) -> nn.Module:
+    """A module as it is, or one made from a class, with whichever of these two it takes."""
     if callable(pooling) and not isinstance(pooling, nn.Module):
+        values = {"width": width, "label_heads": label_heads} | getattr(pooling, "keywords", {})
         try:
-            pooling = _built(pooling, {"width": width}, ["width"])
+            pooling = _built(pooling, values)
         except TypeError as error:
             raise InputError(f"pooling must be an nn.Module, or a class of one: {error}") from error
     if not isinstance(pooling, nn.Module):
@@ -82,9 +85,9 @@ def describe(pooling: nn.Module) -> dict[str, Any]:
 def rebuild(description: Mapping[str, Any]) -> nn.Module:
     if description["method"] == "own":
         return architecture.rebuild(description["architecture"])
-    return _built(OURS[description["method"]], description, list(description))
+    return _built(OURS[description["method"]], description)
 
 
-def _built(kind: Any, values: Mapping[str, Any], offered: list[str]) -> Any:
+def _built(kind: Any, values: Mapping[str, Any]) -> Any:
     taken = inspect.signature(kind).parameters
-    return kind(**{name: values[name] for name in offered if name in taken})
+    return kind(**{name: values[name] for name in values if name in taken})

@@ -1,6 +1,7 @@
 """A linear head for each part of the label."""
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor, nn
 
 from slurpfood.models.labels import Labels
@@ -15,14 +16,18 @@ class Heads(nn.Module):
 
     So the negative of the right answer's score is the sum of the heads' losses.
     The last `indicators` of a vector's features are sparse, as `Backbone.indicators` says.
+    If they are kept `apart`, each head reads only its own equal share of the vector.
     """
 
     centre: Tensor
     scale: Tensor
     parts: Tensor
     prior: Tensor
+    reach: Tensor | None
 
-    def __init__(self, width: int, labels: Labels, indicators: int = 0) -> None:
+    def __init__(
+        self, width: int, labels: Labels, indicators: int = 0, apart: bool = False
+    ) -> None:
         super().__init__()
         self.sizes = [len(names) for names in labels.classes.values()]
         self.dense, self.lasso_factor = width - indicators, float(LASSO_FACTOR)
@@ -34,6 +39,8 @@ class Heads(nn.Module):
         self.register_buffer("scale", torch.ones(width))
         self.register_buffer("parts", _parts(labels), persistent=False)
         self.register_buffer("prior", torch.zeros(outputs, width), persistent=False)
+        shares = [torch.ones(size, width // len(self.sizes)) for size in self.sizes]
+        self.register_buffer("reach", torch.block_diag(*shares) if apart else None, False)
 
     def standardise_for(self, vectors: Tensor) -> None:
         """Fit to a frozen backbone's vectors, whose large shared offset would slow learning."""
@@ -67,7 +74,8 @@ class Heads(nn.Module):
     def forward(self, vectors: Tensor) -> Tensor:
         # Adam moves all weights alike, so one bias keeps up only at the length of a whole vector.
         bias = self.bias * self.linear.in_features**0.5
-        logits = self.linear((vectors - self.centre) * self.scale) + bias
+        weight = self.linear.weight if self.reach is None else self.linear.weight * self.reach
+        logits = F.linear((vectors - self.centre) * self.scale, weight) + bias
         if len(self.sizes) == 1:
             return logits.log_softmax(1)
         heads = torch.cat([head.log_softmax(1) for head in logits.split(self.sizes, 1)], 1)

@@ -20,6 +20,7 @@ from slurpfood.models.heads import Heads
 from slurpfood.models.labels import Labels
 from slurpfood.models.pooling import normalised
 from slurpfood.models.rejection import Gaussians, Rejection
+from slurpfood_prep.errors import InputError
 
 KIND = "trained"
 POOLING, REJECTION = "pooling.", "rejection."  # begin their tensors' names, beside the heads'
@@ -62,7 +63,14 @@ class IntentModel(nn.Module):
         self.speech_only = speech_only and not backbone.ignores_pauses
         width = any_pooling.pooled_width(pooling, backbone.width)
         stay_sparse = width == backbone.width and not output_norm
-        self.heads = Heads(width, label_space, backbone.indicators if stay_sparse else 0)
+        apart = getattr(pooling, "label_heads", 1) > 1
+        if apart and (
+            pooling.label_heads != len(label_space.classes) or width % len(label_space.classes)
+        ):
+            raise InputError(
+                f"pooling must give an equal share to each head of {label_space.target}"
+            )
+        self.heads = Heads(width, label_space, backbone.indicators if stay_sparse else 0, apart)
         self.rejection: Rejection | None = None
 
     def forward(self, features: Tensor, lengths: np.ndarray | Tensor | None) -> Tensor:
@@ -77,11 +85,14 @@ class IntentModel(nn.Module):
         `lengths` is `[examples]`, or `[examples, 2]` for pairs, whose two recordings are encoded
         apart and then averaged.
         """
+        vectors = any_pooling.pool(self.pooling, *self.encode(features, lengths)).float()
+        return vectors.view(len(lengths), -1, vectors.shape[1]).mean(1)
+
+    def encode(self, features: Tensor, lengths: np.ndarray | Tensor) -> tuple[Tensor, Tensor]:
+        """The frames that are pooled, and how many each recording has."""
         steps = torch.as_tensor(lengths).flatten()
         frames, counts = self.backbone(features, steps), self.backbone.output_lengths(steps)
-        frames = normalised(frames, counts) if self.output_norm else frames
-        vectors = any_pooling.pool(self.pooling, frames, counts).float()
-        return vectors.view(len(lengths), -1, vectors.shape[1]).mean(1)
+        return normalised(frames, counts) if self.output_norm else frames, counts
 
     def start_from_names(self, strength: float) -> None:
         """Begin with heads that match what was said against each class's own name."""

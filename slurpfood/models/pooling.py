@@ -8,6 +8,7 @@ from functools import lru_cache
 
 import numpy as np
 import torch
+import torch.nn.functional as F
 from torch import Tensor, nn
 
 NORM_EPSILON = 1e-5
@@ -54,21 +55,48 @@ class AttentivePooling(nn.Module):
     Parameters
     ----------
     width : int
-        The size of a frame. The output is `queries` times as wide.
+        The size of a frame, and of each mean.
+    label_heads : int
+        How many heads follow. Each reads only its own queries' means, so that it listens to its
+        own words, and not to those that kept them company in training.
     queries : int
+        For each of those heads.
     hidden : int
         The size of the layer that makes each frame's key.
+    dropout : float
+        The share of features that training hides, throughout a clip. Hiding frames instead would
+        teach a head to guess its word from the others.
     """
 
-    def __init__(self, width: int, queries: int = 4, hidden: int = 128) -> None:
+    centre: Tensor
+    scale: Tensor
+
+    def __init__(
+        self,
+        width: int,
+        label_heads: int = 1,
+        queries: int = 4,
+        hidden: int = 128,
+        dropout: float = 0.2,
+    ) -> None:
         super().__init__()
-        self.width, self.queries, self.hidden = width, queries, hidden
+        self.width, self.label_heads, self.queries = width, label_heads, queries
+        self.hidden, self.dropout = hidden, dropout
         self.attention = nn.Sequential(
-            nn.Linear(width, hidden), nn.Tanh(), nn.Linear(hidden, queries, bias=False)
+            nn.Linear(width, hidden), nn.Tanh(), nn.Linear(hidden, label_heads * queries, False)
         )
+        self.register_buffer("centre", torch.zeros(width))
+        self.register_buffer("scale", torch.ones(width))
+
+    def standardise_for(self, frames: Tensor) -> None:
+        """Fit to `[frames, width]` of a frozen encoder, where a few features outweigh the rest."""
+        spread = frames.std(0, correction=0)
+        self.centre.copy_(frames.mean(0))
+        self.scale.copy_(1 / spread.clamp(min=0.01 * float(spread.mean()) + 1e-8))
 
     def forward(self, frames: Tensor, lengths: Tensor) -> Tensor:
-        frames = without_padding(frames, lengths)
+        scale = F.dropout(self.scale.expand(len(frames), 1, -1), self.dropout, self.training)
+        frames = torch.addcmul(-self.centre * scale, without_padding(frames, lengths), scale)
         scores = self.attention(frames).float().where(is_frame(frames, lengths), -torch.inf)
         return (scores.softmax(1).mT @ frames).flatten(1)
 

@@ -10,8 +10,9 @@ from slurpfood.features.sources import Source
 from slurpfood.models import any_pooling
 from slurpfood.models.any_loss import columns_taken
 from slurpfood.models.intent import IntentModel
+from slurpfood.models.pooling import AttentivePooling, is_frame
 from slurpfood.training.augmentation import Augmentation
-from slurpfood.training.examples import Examples, PooledExamples, WaveformExamples, as_tensor
+from slurpfood.training.examples import Batch, Examples, PooledExamples, WaveformExamples, as_tensor
 from slurpfood.training.scoring import score
 from slurpfood_prep.errors import InputError
 from slurpfood_prep.splits import Split
@@ -39,23 +40,37 @@ class Datasets:
             raise InputError(f"wav_augment needs audio, but training reads {sources['train'].kind}")
 
     def built(self, split: Split) -> dict[str, Examples]:
-        """The subsets by name. Over a frozen backbone, the heads are standardised for `train`."""
+        """The subsets by name. The model is made ready for the scale of `train`'s features."""
         model, source = self.model, self.sources["train"]
         is_fixed = model.backbone.is_frozen and any_pooling.is_fixed(model.pooling)
         kind = PooledExamples if is_fixed else Examples
         datasets = {name: kind(table, model, self.sources[name]) for name, table in split.items()}
         train = datasets["train"]
-        if isinstance(train, PooledExamples):
-            model.heads.standardise_for(train.vectors.flatten(0, 1))
-        elif self.is_frozen:
-            model.heads.standardise_for(score(model, train, most_rows=ROWS_SAMPLED).vectors)
-        else:
-            rows = np.arange(0, len(train), len(train) // ROWS_TO_CALIBRATE + 1)
-            (batch,) = train.batches([rows])
-            model.backbone.calibrate(batch.features, torch.as_tensor(batch.lengths).flatten())
+        self._calibrate(train)
         if self.augmentation.of_samples or self.augmentation.of_features:
             kind = WaveformExamples if self.augmentation.of_samples else Examples
             train = kind(split["train"], model, source)
             train.augment = self.augmentation
         train.loss_columns = {name: as_tensor(train.table[name]) for name in self.loss_columns}
         return datasets | {"train": train}
+
+    @torch.no_grad()
+    def _calibrate(self, train: Examples) -> None:
+        model = self.model
+        if isinstance(train, PooledExamples):
+            model.heads.standardise_for(train.vectors.flatten(0, 1))
+        elif not self.is_frozen:
+            batch = _spread_batch(train, ROWS_TO_CALIBRATE)
+            model.backbone.calibrate(batch.features, torch.as_tensor(batch.lengths).flatten())
+        elif isinstance(model.pooling, AttentivePooling):
+            batch = _spread_batch(train, 4 * ROWS_TO_CALIBRATE)
+            frames, counts = model.eval().encode(batch.features, torch.as_tensor(batch.lengths))
+            model.pooling.standardise_for(frames[is_frame(frames, counts)[..., 0]].float())
+            model.heads.bias.requires_grad_(True)
+        else:
+            model.heads.standardise_for(score(model, train, most_rows=ROWS_SAMPLED).vectors)
+
+
+def _spread_batch(examples: Examples, most_rows: int) -> Batch:
+    (batch,) = examples.batches([np.arange(0, len(examples), len(examples) // most_rows + 1)])
+    return batch
