@@ -43,9 +43,14 @@ class Source(NamedTuple):
     front_ends: Sequence[FrontEnd]
     transforms: Sequence[Transform | None] = ()
 
+    @property
+    def is_written(self) -> bool:
+        """Whether it reads what the manifest says of each row, in place of a recording."""
+        return self.kind == "transcripts"
+
     def keys(self, table: pd.DataFrame) -> np.ndarray:
         """`[rows, 1]`, or `[rows, 2]` for pairs."""
-        column = "transcript" if self.kind == "transcripts" else "wav"
+        column = "transcript" if self.is_written else "wav"
         return table[[column, column + SECOND] if "wav" + SECOND in table else [column]].to_numpy()
 
 

@@ -55,6 +55,14 @@ def pool(pooling: nn.Module, frames: Tensor, lengths: Tensor) -> Tensor:
     return torch.cat([pooling(clip[None, :n], count) for clip, n, count in clips]).squeeze(1)
 
 
+def keeps_heads_apart(pooling: nn.Module, width: int, heads: int) -> bool:
+    """Whether its vectors, of this `width`, hold an equal share for each of several heads."""
+    shares = getattr(pooling, "label_heads", 1)
+    if shares not in (1, heads) or width % shares:
+        raise InputError(f"pooling has {shares} label_heads, and must share out among {heads}")
+    return shares > 1
+
+
 def is_fixed(pooling: nn.Module) -> bool:
     """Whether it surely pools a clip the same way all through training."""
     return type(pooling) in (MeanPooling, SegmentedPooling)

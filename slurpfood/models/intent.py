@@ -20,7 +20,6 @@ from slurpfood.models.heads import Heads
 from slurpfood.models.labels import Labels
 from slurpfood.models.pooling import normalised
 from slurpfood.models.rejection import Gaussians, Rejection
-from slurpfood_prep.errors import InputError
 
 KIND = "trained"
 POOLING, REJECTION = "pooling.", "rejection."  # begin their tensors' names, beside the heads'
@@ -63,13 +62,7 @@ class IntentModel(nn.Module):
         self.speech_only = speech_only and not backbone.ignores_pauses
         width = any_pooling.pooled_width(pooling, backbone.width)
         stay_sparse = width == backbone.width and not output_norm
-        apart = getattr(pooling, "label_heads", 1) > 1
-        if apart and (
-            pooling.label_heads != len(label_space.classes) or width % len(label_space.classes)
-        ):
-            raise InputError(
-                f"pooling must give an equal share to each head of {label_space.target}"
-            )
+        apart = any_pooling.keeps_heads_apart(pooling, width, len(label_space.classes))
         self.heads = Heads(width, label_space, backbone.indicators if stay_sparse else 0, apart)
         self.rejection: Rejection | None = None
 

@@ -25,7 +25,10 @@ _messages: Any = None
 
 @contextmanager
 def started(given: Mapping[str, Any]) -> Iterator[dict[str, Any]]:
-    """Join the other processes of a `torchrun`, and yield run options that suit the hardware."""
+    """Join the other processes of a `torchrun`, and yield run options that suit the hardware.
+
+    It is for a recipe's script: it sets the whole process's float32 and logging.
+    """
     global _messages
     options = completed_options(given)
     use_true_float32()

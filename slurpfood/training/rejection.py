@@ -23,12 +23,12 @@ MOST_WITHOUT_SPEECH = 0.02
 def fit_rejection(model: IntentModel, datasets: Mapping[str, Examples]) -> Rejection | None:
     """Every process must call it, as they share the rows out.
 
-    A threshold from clean transcripts would refuse much that a recogniser writes. So a dev set that
-    was read is sampled again as audio, and a run that cannot do so gets no threshold.
+    A threshold from written rows would refuse much that is spoken. So a dev set that was written
+    is sampled again as audio, and a run that cannot do so gets no threshold.
     """
     dev = datasets["dev"]
     clips = _some_clips(dev)
-    if dev.source.kind == "transcripts":
+    if dev.source.is_written:
         heard = [rows.source for rows in datasets.values() if rows.source.kind == "audio"]
         if not (heard and clips):
             return None

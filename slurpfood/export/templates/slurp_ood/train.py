@@ -29,7 +29,7 @@ from slurpfood.export.templates.slurp_ood.model import Pooling
 from slurpfood.export.templates.slurp_ood.prepare import prepare_slurpfood, read_subsets
 from slurpfood.export.templates.utils import read_clip
 from slurpfood.models.any_loss import columns_taken
-from slurpfood.models.any_pooling import built_pooling, pooled_width
+from slurpfood.models.any_pooling import built_pooling, keeps_heads_apart, pooled_width
 from slurpfood.models.heads import Heads
 from slurpfood.models.labels import Labels
 from slurpfood.models.losses import nll_loss, weighted
@@ -219,8 +219,11 @@ def dataio_prep(hparams: dict[str, Any]) -> tuple[dict[str, Any], dict[str, int]
 def build_model(hparams: dict[str, Any], labels: Labels) -> None:
     """Adds the modules whose sizes depend on the encoder and on the labels."""
     width = hparams["encoder"].width
-    pooling = built_pooling(chosen(hparams["pooling"], hparams["poolings"]), width)
-    hparams["heads"] = Heads(pooled_width(pooling, width), labels)
+    pooling = chosen(hparams["pooling"], hparams["poolings"])
+    pooling = built_pooling(pooling, width, len(labels.classes))
+    width = pooled_width(pooling, width)
+    apart = keeps_heads_apart(pooling, width, len(labels.classes))
+    hparams["heads"] = Heads(width, labels, apart=apart)
     parts = {"pooling": Pooling(pooling), "heads": hparams["heads"]}
     if isinstance(hparams["compute_cost"], torch.nn.Module):
         parts["compute_cost"] = hparams["compute_cost"]
