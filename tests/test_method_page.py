@@ -1,4 +1,4 @@
-"""The files and commands of docs/method.md, run as they stand but for a tiny random encoder."""
+"""The files and commands of docs/method.md, run as they stand but smaller, on a tiny random encoder."""
 
 import json
 import re
@@ -27,6 +27,7 @@ def test_the_page_goes_from_a_loss_to_a_paired_comparison(tmp_path, tiny_source)
         program, command, *arguments = shlex.split(line)
         if command in ("sweep", "train"):
             arguments += [*small, "--number_of_epochs=1"]
+        arguments += ["--experiments=oov"] * (command == "sweep")
         words = [Path(sys.executable).with_name(program), command, *arguments]
         printed[command] = subprocess.check_output(words, cwd=tmp_path, text=True)
 

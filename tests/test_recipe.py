@@ -454,6 +454,8 @@ def test_two_processes_learn_what_one_does_from_the_whole_batch(train, arguments
     assert len(found) == 7
     pd.testing.assert_frame_equal(found, expected, atol=1e-4)
     heads = [load_file(folder / "model/weights.safetensors") for folder in (alone, shared)]
+    for own in heads:
+        del own["rejection.axes"]  # eigenvectors, whose signs are arbitrary
     torch.testing.assert_close(*heads, atol=1e-5, rtol=1e-3)
 
 

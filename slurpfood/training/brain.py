@@ -143,8 +143,9 @@ class ResumableBrain(CheckpointedBrain):
         )
         plan = plan[: self.debug_batches] if self.debug else plan
         self._last_step = len(plan)
+        examples, augment = train_set.augmentation or (train_set, None)
         for batch in progress_bar(
-            train_set.batches(plan[progress.step :], epoch),
+            examples.batches(plan[progress.step :], epoch),
             desc=f"Epoch {epoch}",
             total=len(plan),
             initial=progress.step,
@@ -158,7 +159,7 @@ class ResumableBrain(CheckpointedBrain):
                 epochs_done = epoch - 1 + (progress.step + 0.5) / len(plan)
                 self._scale_learning_rates(triangle(epochs_done / hparams.number_of_epochs))
             progress.audio_seconds += float(train_set.seconds[batch.rows].sum()) * count
-            yield train_set.augment(batch) if train_set.augment else batch
+            yield augment(batch) if augment else batch
 
     def _scale_learning_rates(self, share: float) -> None:
         for optimizer in self._optimizers().values():

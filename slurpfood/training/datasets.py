@@ -47,12 +47,13 @@ class Datasets:
         datasets = {name: kind(table, model, self.sources[name]) for name, table in split.items()}
         train = datasets["train"]
         self._calibrate(train)
+        learnt = train
         if self.augmentation.of_samples or self.augmentation.of_features:
             kind = WaveformExamples if self.augmentation.of_samples else Examples
-            train = kind(split["train"], model, source)
-            train.augment = self.augmentation
-        train.loss_columns = {name: as_tensor(train.table[name]) for name in self.loss_columns}
-        return datasets | {"train": train}
+            learnt = kind(split["train"], model, source)
+            train.augmentation = learnt, self.augmentation
+        learnt.loss_columns = {name: as_tensor(train.table[name]) for name in self.loss_columns}
+        return datasets
 
     @torch.no_grad()
     def _calibrate(self, train: Examples) -> None:

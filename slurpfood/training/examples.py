@@ -53,8 +53,8 @@ class Examples:
 
     Attributes
     ----------
-    augment : callable, optional
-        What a training batch goes through before it is learnt from.
+    augmentation : tuple, optional
+        The same rows as an augmenter takes them, and that augmenter. Only training uses it.
     loss_columns : dict
         The columns that the loss takes, each as a tensor.
     """
@@ -68,7 +68,7 @@ class Examples:
         self.seconds = table["duration"].to_numpy()
         answers = pd.Index(model.labels).get_indexer(model.label_space.of_rows(table))
         self.targets = torch.from_numpy(answers.astype(np.int64))
-        self.augment: Callable[[Batch], Batch] | None = None
+        self.augmentation: tuple[Examples, Callable[[Batch], Batch]] | None = None
         self.loss_columns: dict[str, Tensor] = {}
 
     @cached_property
