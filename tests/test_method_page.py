@@ -1,4 +1,4 @@
-"""The files and commands of docs/method.md, run as they stand but smaller, on a tiny random encoder."""
+"""The files and commands of docs/method.md, run as they stand, on a tiny random encoder."""
 
 import json
 import re

@@ -171,6 +171,9 @@ def test_the_saved_model_gives_the_runs_answers(train, manifests, changes):
     confidence, answer = model.log_probabilities(clips).exp().max(1)
     assert [model.labels[index] for index in answer] == list(predictions["prediction"])
     assert confidence.tolist() == pytest.approx(list(predictions["confidence"]), abs=1e-4)
+    judged = model.outputs(clips)[0]
+    assert judged.shape[1] == model.backbone.width
+    assert model.rejection.accepts(judged).tolist() == list(predictions["accepted"])
 
 
 def test_the_best_dev_epoch_is_the_one_scored_and_its_loss_is_the_plain_mean(train, manifests):

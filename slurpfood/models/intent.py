@@ -18,7 +18,7 @@ from slurpfood.models.answer import Answer, Reason
 from slurpfood.models.folder import SavedModel, load_model, save_model
 from slurpfood.models.heads import Heads
 from slurpfood.models.labels import Labels
-from slurpfood.models.pooling import normalised
+from slurpfood.models.pooling import MeanPooling, normalised
 from slurpfood.models.rejection import Gaussians, Rejection
 
 KIND = "trained"
@@ -81,6 +81,14 @@ class IntentModel(nn.Module):
         vectors = any_pooling.pool(self.pooling, *self.encode(features, lengths)).float()
         return vectors.view(len(lengths), -1, vectors.shape[1]).mean(1)
 
+    def mean_frames(self, features: Tensor, lengths: np.ndarray | Tensor) -> Tensor:
+        """What `rejection` judges in place of a learnt pooling's vectors.
+
+        Those are no measure of what is unknown, as they bring any speech near some label.
+        """
+        vectors = MeanPooling()(*self.encode(features, lengths))
+        return vectors.view(len(lengths), -1, vectors.shape[1]).mean(1)
+
     def encode(self, features: Tensor, lengths: np.ndarray | Tensor) -> tuple[Tensor, Tensor]:
         """The frames that are pooled, and how many each recording has."""
         steps = torch.as_tensor(lengths).flatten()
@@ -115,7 +123,7 @@ class IntentModel(nn.Module):
         return Answer.of(self.labels[int(best)], float(confidence), reason)
 
     def outputs(self, clips: Sequence[np.ndarray | Tensor]) -> tuple[Tensor, Tensor]:
-        """The clips' pooled vectors, and their `log_probabilities`."""
+        """The clips' vectors as `rejection` judges them, and their `log_probabilities`."""
         device = self.heads.centre.device
         with exact_inference(device):
             whole = [torch.as_tensor(clip).numpy(force=True) for clip in clips]
@@ -123,8 +131,11 @@ class IntentModel(nn.Module):
             samples = [torch.as_tensor(clip, device=device) for clip in heard]
             features = self.backbone.front_end_batch(samples)
             lengths = np.array([len(sequence) for sequence in features])
-            vectors = self.embed(pad_sequence(features, batch_first=True), lengths)
-            return vectors, self(vectors, None).log_softmax(1)
+            padded = pad_sequence(features, batch_first=True)
+            vectors = self.embed(padded, lengths)
+            is_fixed = any_pooling.is_fixed(self.pooling)
+            judged = vectors if is_fixed else self.mean_frames(padded, lengths)
+            return judged, self(vectors, None).log_softmax(1)
 
     def save(self, folder: Path, card: str) -> None:
         description = {

@@ -100,7 +100,7 @@ class Rejection:
         return cls(gaussians, max(_limit(gaussians.distances(right)), lenient), relative)
 
     def accepts(self, vectors: Tensor) -> Tensor:
-        """A bool for each row of `IntentModel.embed`."""
+        """A bool for each of the vectors of `IntentModel.outputs`."""
         vectors = vectors[:, : len(self.gaussians.scale)].float().cpu()
         is_near = self.gaussians.distances(vectors) <= self.threshold
         if self.relative_threshold is None:

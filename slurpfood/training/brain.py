@@ -231,7 +231,9 @@ class ResumableBrain(CheckpointedBrain):
         wrapped = dict(self.modules.eval())
         self.modules.update({k: v for k, v in self.recoverables.items() if k in wrapped})
         self.modules["model"] = self.model
-        self.scores = score(self.model, examples, evaluate_batch)
+        self.scores = score(
+            self.model, examples, evaluate_batch, for_rejection=stage == sb.Stage.TEST
+        )
         self.modules.update(wrapped)
         if stage == sb.Stage.VALID and not math.isfinite(self.scores.loss):
             raise InputError("The dev loss is not finite. Try a lower --lr, or --precision=fp32.")

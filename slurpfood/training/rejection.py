@@ -33,7 +33,10 @@ def fit_rejection(model: IntentModel, datasets: Mapping[str, Examples]) -> Rejec
         if not (heard and clips):
             return None
         dev = Examples(dev.table.iloc[list(clips)], model, heard[0])
-    seen, held_out = (score(model, rows, most_rows=MOST_ROWS) for rows in (datasets["train"], dev))
+    seen, held_out = (
+        score(model, rows, most_rows=MOST_ROWS, for_rejection=True)
+        for rows in (datasets["train"], dev)
+    )
     rejection = Rejection.fit(
         seen.vectors,
         seen.targets,

@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 
 from slurpfood.console import progress_bar
+from slurpfood.models.any_pooling import is_fixed
 from slurpfood.models.intent import IntentModel
 from slurpfood.training import processes
 from slurpfood.training.batching import scoring_plan
@@ -34,15 +35,19 @@ def score(
     examples: Examples,
     evaluate_batch: Callable[[Batch], Tensor] | None = None,
     most_rows: int | None = None,
+    for_rejection: bool = False,
 ) -> Scores:
     """Score all rows, or a fixed sample of `most_rows`.
 
     `evaluate_batch` runs the model and returns a loss. The scores are taken at the model's heads,
     so they are those that the saved model gives, whatever else a Brain computes.
+    The vectors are those that reach the heads or, `for_rejection`, those that it judges.
     """
     rows = np.sort(np.random.default_rng(0).permutation(len(examples))[:most_rows])
     plan = scoring_plan(examples.seconds[rows], examples.scoring_batch_size, *processes.place())
-    vectors = torch.zeros(len(rows), model.heads.linear.in_features, device=examples.device)
+    takes_means = for_rejection and not is_fixed(model.pooling)
+    width = model.backbone.width if takes_means else model.heads.linear.in_features
+    vectors = torch.zeros(len(rows), width, device=examples.device)
     log_probabilities = vectors.new_zeros(len(rows), len(model.labels))
     loss_sum = vectors.new_zeros((), dtype=torch.float64)
     calls: list[tuple[Tensor, Tensor]] = []
@@ -59,7 +64,10 @@ def score(
                 model(batch.features, batch.lengths)
             if not calls:
                 raise InputError("compute_forward must score through the model, or its `heads`")
-            vectors[places], log_probabilities[places] = (part.float() for part in calls[0])
+            pooled, scores = calls[0]
+            if takes_means and batch.lengths is not None:
+                pooled = model.mean_frames(batch.features, batch.lengths)
+            vectors[places], log_probabilities[places] = pooled.float(), scores.float()
     own = vectors.cpu(), log_probabilities.cpu(), loss_sum.cpu()
     vectors, log_probabilities, loss_sum = (
         torch.stack(parts).sum(0) for parts in zip(*processes.gathered(own), strict=True)
