@@ -5,6 +5,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from slurpfood.models.labels import Labels
+from slurpfood.models.scaling import standardising_scale
 
 INDICATOR_SCALE = 8  # what an indicator is brought to where it is present
 LASSO_FACTOR = 5  # of the penalty on indicators' weights, beside that on the others
@@ -47,8 +48,7 @@ class Heads(nn.Module):
         dense, indicators = vectors.tensor_split([self.dense], 1)
         self.centre.copy_(vectors.mean(0))
         if self.dense:
-            spread = dense.std(0, correction=0)
-            self.scale[: self.dense] = 1 / spread.clamp(min=0.01 * float(spread.mean()) + 1e-8)
+            self.scale[: self.dense] = standardising_scale(dense)
         else:  # indicators alone must carry the rare words too, which more rows make safe
             self.lasso_factor = LASSO_FACTOR * min(1, FEW_ROWS / len(vectors)) ** 0.5
         if indicators.numel():  # all alike, or the rarest would count most

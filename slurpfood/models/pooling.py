@@ -11,6 +11,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from slurpfood.models.scaling import standardising_scale
+
 NORM_EPSILON = 1e-5
 
 
@@ -90,9 +92,8 @@ class AttentivePooling(nn.Module):
 
     def standardise_for(self, frames: Tensor) -> None:
         """Fit to `[frames, width]` of a frozen encoder, where a few features outweigh the rest."""
-        spread = frames.std(0, correction=0)
         self.centre.copy_(frames.mean(0))
-        self.scale.copy_(1 / spread.clamp(min=0.01 * float(spread.mean()) + 1e-8))
+        self.scale.copy_(standardising_scale(frames))
 
     def forward(self, frames: Tensor, lengths: Tensor) -> Tensor:
         scale = F.dropout(self.scale.expand(len(frames), 1, -1), self.dropout, self.training)

@@ -10,6 +10,8 @@ from typing import Any, NamedTuple, Self
 import torch
 from torch import Tensor
 
+from slurpfood.models.scaling import standardising_scale
+
 MOST_AXES = 256
 SHRINKAGE = 0.1  # of the mean variance, added in every direction, as the rows may be few
 LEAST_SPREAD = 0.5  # of the features' mean spread, or a rare feature would outweigh the rest
@@ -31,8 +33,7 @@ class Gaussians(NamedTuple):
 
     @classmethod
     def fit(cls, vectors: Tensor, targets: Tensor) -> Self:
-        spread = vectors.std(0, correction=0)
-        scale = 1 / spread.clamp(min=LEAST_SPREAD * float(spread.mean()) + TINY)
+        scale = standardising_scale(vectors, LEAST_SPREAD)
         scaled = vectors * scale
         _, labels, counts = targets.unique(return_inverse=True, return_counts=True)
         sums = scaled.new_zeros(len(counts), len(scale)).index_add_(0, labels, scaled)

@@ -17,8 +17,9 @@ from slurpfood.encoders.precision import exact_inference
 from slurpfood.training.examples import Batch
 from slurpfood.training.state import seed_all
 from slurpfood_prep.errors import InputError
+from slurpfood_prep.headers import MIN_SECONDS
 
-FEWEST_SAMPLES = SAMPLE_RATE // 40  # that a front end takes
+FEWEST_SAMPLES = round(MIN_SECONDS * SAMPLE_RATE)
 
 
 class Augmentation:

@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-TORCHS_OWN = vars(nn.Module())
+from slurpfood.encoders.architecture import TORCHS_OWN
 
 
 def seed_all(*place: int, on_gpu: bool = False) -> None:
