@@ -32,7 +32,12 @@ def predict(
             refusal = {"reason": "error", "best_guess": None, "error": str(answer)}
             _print_json(file=file, intent=None, confidence=0.0, **refusal)
         else:
-            line = {"intent": answer.intent, "confidence": round(answer.confidence, 4)}
+            line: dict[str, object] = {
+                "intent": answer.intent,
+                "confidence": round(answer.confidence, 4),
+            }
+            if answer.slots is not None:
+                line |= {"slots": answer.slots}
             if answer.reason:
                 line |= {"reason": answer.reason, "best_guess": answer.best_guess}
             _print_json(file=file, **line)
