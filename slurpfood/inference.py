@@ -9,10 +9,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from slurpfood.audio import SAMPLE_RATE, as_clip, load_audio
-from slurpfood.models.answer import Answer
 from slurpfood.models.folder import SavedModel, blaming_index, load_model
 from slurpfood.models.intent import KIND as TRAINED
 from slurpfood.models.intent import IntentModel
+from slurpfood.runtime.answer import Answer
 from slurpfood_prep.errors import InputError
 
 if TYPE_CHECKING:

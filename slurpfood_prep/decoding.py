@@ -14,7 +14,6 @@ from av.container import InputContainer
 from slurpfood_prep.containers import TAG, CutOffError, Part, parts_of
 from slurpfood_prep.headers import (
     LONGEST_PACKET_SECONDS,
-    MAX_SECONDS,
     PADDING_SECONDS,
     Track,
     damaged,
@@ -25,9 +24,9 @@ from slurpfood_prep.headers import (
     open_with_libsndfile,
     reading,
     stated_seconds,
-    too_long,
     tracks_of,
 )
+from slurpfood_prep.lengths import MAX_SECONDS, too_long
 from slurpfood_prep.stretches import Stretch
 
 CODEC_PADDING_SAMPLES = 3200  # lossy formats count their encoder's delay in the stated length

@@ -15,8 +15,6 @@ from slurpfood_prep.digest import once_per_file
 from slurpfood_prep.errors import InputError
 from slurpfood_prep.stretches import Stretch
 
-MIN_SECONDS = 0.025  # one frame of a speech model
-MAX_SECONDS = 60
 PADDING_SECONDS = 0.5  # by which codecs and annotators may miss a recording's end
 
 # FFmpeg also plays lists (HLS, concat, DASH) that name other files and hosts. None is here.
@@ -84,24 +82,6 @@ def extent(stretch: Stretch) -> tuple[int, int, int]:
             f"{stretch}: the file ends earlier, at {seconds:.2f} s or {length} samples"
         )
     return start, max(start, min(stop, length)), rate
-
-
-def check_length(seconds: float, name: str | Path) -> None:
-    """Refuse a clip that is too short for a model to hear, or too long to be one request."""
-    if seconds < MIN_SECONDS:
-        raise InputError(
-            f"{name}: too short: {seconds * 1000:.0f} ms, and {MIN_SECONDS * 1000:.0f} ms is the "
-            "least that a model can hear"
-        )
-    if seconds > MAX_SECONDS:
-        raise too_long(name)
-
-
-def too_long(name: str | Path) -> InputError:
-    return InputError(
-        f"{name}: longer than {MAX_SECONDS} s; cut it into single requests, or give each a "
-        "manifest's row with its start and end"
-    )
 
 
 def damaged(file: str) -> InputError:

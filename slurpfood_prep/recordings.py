@@ -9,7 +9,8 @@ import pandas as pd
 
 from slurpfood_prep.containers import CutOffError
 from slurpfood_prep.errors import InputError, refuse
-from slurpfood_prep.headers import check_length, duration
+from slurpfood_prep.headers import duration
+from slurpfood_prep.lengths import check_length
 from slurpfood_prep.stretches import UNDECODED_BYTE, Stretch
 from slurpfood_prep.text import APOSTROPHE
 

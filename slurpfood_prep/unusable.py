@@ -11,6 +11,7 @@ from typing import TypedDict
 import pandas as pd
 
 from slurpfood_prep.errors import InputError, refuse
+from slurpfood_prep.lengths import check_length
 from slurpfood_prep.manifest import SECOND, members, with_durations
 from slurpfood_prep.splits import Split
 
@@ -66,7 +67,6 @@ def repeated_rows(split: Split) -> list[Unusable]:
 
 def with_checked_durations(table: pd.DataFrame) -> tuple[pd.DataFrame, list[str]]:
     """`with_durations`, with a line too for each recording that is too short or too long."""
-    from slurpfood_prep.headers import check_length  # its decoders are slow to import
 
     wavs = members(table, "wav")
     files, problems = with_durations(pd.DataFrame({"wav": wavs.unique()}))

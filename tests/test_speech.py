@@ -9,12 +9,13 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from slurpfood.audio import SAMPLE_RATE, as_clip, load_audio
-from slurpfood.audio.speech import WINDOW_SAMPLES, SpeechOnly, speech_mask
+from slurpfood.audio.speech import SpeechOnly, speech_mask
 from slurpfood.config.launch import launch
 from slurpfood.explain.run import Explainer, Recording
 from slurpfood.inference import Recogniser
 from slurpfood.models.intent import IntentModel
 from slurpfood.paths import ROOT
+from slurpfood.runtime.speech import WINDOW_SAMPLES
 
 RECORDINGS = sorted((ROOT / "corpora/quickstart/slurp_real").glob("*-headset.opus"))[:40]
 FIRST, SECOND = (load_audio(path) for path in RECORDINGS[:2])

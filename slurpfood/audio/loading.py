@@ -4,22 +4,10 @@ from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
-import soxr
-from numpy.typing import ArrayLike
 
-from slurpfood_prep.decoding import Piece, read_samples
-from slurpfood_prep.errors import InputError
-from slurpfood_prep.headers import check_length
+from slurpfood.runtime.clips import at_fixed_level, to_mono_16k
+from slurpfood_prep.decoding import read_samples
 from slurpfood_prep.stretches import Stretch
-
-SAMPLE_RATE = 16_000
-FRAME_SAMPLES = SAMPLE_RATE // 50
-
-PEAK_LEVEL = 0.25
-CLICK_SAMPLES = 160  # the loudest 10 ms do not count as the peak, so a click cannot set the gain
-SILENCE_LEVEL = 1e-6
-MOST_CHANNELS = 32
-LARGEST_SAMPLE = 1e12  # far above any integer scale, and its square still fits a float
 
 # A change to a clip that is the same every time, so that its `repr` can be part of a cache's key.
 Transform = Callable[[np.ndarray], np.ndarray]
@@ -40,68 +28,4 @@ def load_audio(path: str | Path) -> np.ndarray:
 
 def decode(path: str | Path) -> np.ndarray:
     """A file's samples as 16 kHz mono float32, at the level at which they were recorded."""
-    return _to_mono_16k(read_samples(Stretch.of(path)), path)
-
-
-def as_clip(samples: ArrayLike, rate: int = SAMPLE_RATE) -> np.ndarray:
-    """`load_audio` for samples that are already in memory.
-
-    Parameters
-    ----------
-    samples : array_like
-        Integers or floats at any scale, as `[time]`, `[time, channels]` or `[channels, time]`.
-    rate : int
-        Their sample rate in Hz.
-
-    Examples
-    --------
-    >>> stereo = np.random.default_rng(0).integers(-900, 900, size=(44_100, 2))
-    >>> as_clip(stereo, 44_100).shape
-    (16000,)
-    """
-    name = "the array of samples"
-    array = np.asarray(samples)
-    if array.dtype.kind not in "iuf" or array.ndim not in (1, 2):
-        raise InputError(f"{name}: must be numbers on 1 or 2 axes, not {array.dtype} {array.shape}")
-    if not rate > 0:
-        raise InputError(f"{name}: the sample rate must be positive, not {rate}")
-    channels = np.atleast_2d(array)
-    if len(channels) > channels.shape[1]:
-        channels = channels.T
-    check_length(channels.shape[1] / rate if channels.size else 0, name)
-    if len(channels) > MOST_CHANNELS:
-        raise InputError(f"{name}: its shape {array.shape} is not that of one recording")
-    channels = channels.astype(np.float32)
-    if array.dtype.kind == "u":  # unsigned samples rest at the middle of their range
-        channels -= 2.0 ** (8 * array.itemsize - 1)
-    return at_fixed_level(_to_mono_16k([Piece(channels, rate)], name))
-
-
-def frames_of(clip: np.ndarray) -> np.ndarray:
-    """A clip's whole frames of 20 ms, as `[frames, samples]`."""
-    return clip[: len(clip) // FRAME_SAMPLES * FRAME_SAMPLES].reshape(-1, FRAME_SAMPLES)
-
-
-def _to_mono_16k(pieces: list[Piece], name: str | Path) -> np.ndarray:
-    check_length(sum(piece.seconds for piece in pieces), name)
-    resampled = []
-    for channels, rate in pieces:
-        if not np.abs(channels).max() < LARGEST_SAMPLE:
-            raise InputError(f"{name}: holds samples that are NaN, infinite or out of all range")
-        mono = channels[0] if len(channels) == 1 else _mix(channels)
-        resampled.append(mono if rate == SAMPLE_RATE else soxr.resample(mono, rate, SAMPLE_RATE))
-    return np.concatenate(resampled)
-
-
-def _mix(channels: np.ndarray) -> np.ndarray:
-    """The channels' mean. One wired in opposite polarity would cancel the rest, so it is turned."""
-    centred = channels - channels.mean(axis=1, keepdims=True)
-    agreement = centred @ centred[centred.var(axis=1).argmax()]
-    return np.where(agreement[:, None] < 0, -channels, channels).mean(axis=0)
-
-
-def at_fixed_level(samples: np.ndarray) -> np.ndarray:
-    """Without their offset, and at the level that every model hears."""
-    centred = samples - np.float32(samples.mean(dtype=np.float64))
-    peak = np.partition(np.abs(centred), -CLICK_SAMPLES)[-CLICK_SAMPLES]
-    return np.clip(centred * np.float32(PEAK_LEVEL / max(peak, SILENCE_LEVEL)), -1, 1)
+    return to_mono_16k(read_samples(Stretch.of(path)), path)

@@ -1,39 +1,18 @@
-"""The one speech finder, for trained and enrolled models alike. It rests on Silero VAD."""
+"""The speech finder, on the detector that silero-vad installs."""
 
-import functools
 from dataclasses import dataclass, field
 from importlib.metadata import distribution
-from typing import Any
+from pathlib import Path
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 
-from slurpfood.audio import Transform, at_fixed_level
+from slurpfood.audio import Transform
+from slurpfood.runtime.speech import SpeechFinder
 
 # Found by its path, since importing silero_vad would set torch to one thread.
 DETECTOR = distribution("silero-vad")
 DETECTOR_FILE = "silero_vad/data/silero_vad_16k_sequence.onnx"
-WINDOW_SAMPLES = 512
-CONTEXT_SAMPLES = 64
-STATE_SHAPE = (1, 1, 128)
-TINY = 1e-12
-
-LEAD_SAMPLES = 8 * WINDOW_SAMPLES  # of silence, in which the detector settles
-MARGIN_WINDOWS = 2
-# A stretch above the offset is speech if it reaches the onset. Both are shares of the clip's top
-# probability, which is low for a whisper, and both are far below the usual half: doubt keeps sound.
-ONSET, OFFSET = 0.25, 0.15
-LEAST_TOP = 0.4  # or the detector's faint answer to silence would pass them
-# Under this top probability the detector is unsure of the clip, and all that is audible stays.
-SURE = 0.7
-AUDIBLE_DB = 35  # below the loudest window
-
-# A clip holds speech if the detector is certain for a moment, or leans that way over most of its
-# sound. Less will do for a whisper, which it finds hard; barks, cries and tunes have a pitch.
-CERTAIN, CERTAIN_WINDOWS = 0.85, 3
-LEAST_MEAN_IF_VOICED, LEAST_MEAN_IF_WHISPERED = 0.7, 0.3
-VOICED = 0.55  # a normalised autocorrelation
-PITCH_LAGS = slice(32, 200)  # 500 Hz to 80 Hz
+FINDER = SpeechFinder(Path(str(DETECTOR.locate_file(DETECTOR_FILE))))
 
 
 @dataclass(frozen=True)
@@ -53,11 +32,7 @@ class SpeechOnly:
     detector: str = field(default=f"silero-vad {DETECTOR.version}", init=False)
 
     def __call__(self, clip: np.ndarray) -> np.ndarray:
-        clip = self.after(clip) if self.after else clip
-        if not self.full_margins:
-            return at_fixed_level(clip[speech_mask(clip)])
-        padded, kept = _find_speech(clip)
-        return at_fixed_level(padded[kept])
+        return FINDER.speech_only(self.after(clip) if self.after else clip, self.full_margins)
 
 
 def speech_mask(clip: np.ndarray) -> np.ndarray:
@@ -66,7 +41,7 @@ def speech_mask(clip: np.ndarray) -> np.ndarray:
     >>> bool(speech_mask(np.zeros(16_000)).all())
     True
     """
-    return _find_speech(clip)[1][LEAD_SAMPLES:][: len(clip)]
+    return FINDER.speech_mask(clip)
 
 
 def has_speech(clip: np.ndarray) -> bool:
@@ -75,72 +50,4 @@ def has_speech(clip: np.ndarray) -> bool:
     >>> has_speech(np.sin(np.arange(16_000) / 8))
     False
     """
-    padded = np.pad(clip, _leads(clip)).astype(np.float32)
-    forwards, backwards = _both_ways(padded.tobytes())
-    blended = (2 * forwards + backwards) / 3  # it was never trained on speech played backwards
-    if sliding_window_view(blended, CERTAIN_WINDOWS).mean(axis=1).max() >= CERTAIN:
-        return True
-    windows = padded.reshape(-1, WINDOW_SAMPLES)
-    level = windows.std(axis=1) + TINY
-    voicing = np.average(_voicing(windows), weights=blended * level + TINY)
-    least = LEAST_MEAN_IF_VOICED if voicing >= VOICED else LEAST_MEAN_IF_WHISPERED
-    return bool(np.average(np.maximum(forwards, backwards), weights=level) >= least)
-
-
-def _voicing(windows: np.ndarray) -> np.ndarray:
-    """The peak of each window's autocorrelation over that of its taper: near 1 for a pitch."""
-    taper = np.hanning(WINDOW_SAMPLES)
-    power = np.abs(np.fft.rfft(np.vstack([taper, windows * taper]), 2 * WINDOW_SAMPLES)) ** 2
-    lags = np.fft.irfft(power)
-    correlations = lags[:, PITCH_LAGS] / (lags[:, :1] + TINY)
-    return (correlations[1:] / correlations[0]).max(axis=1)
-
-
-def _leads(clip: np.ndarray) -> tuple[int, int]:
-    return LEAD_SAMPLES, LEAD_SAMPLES + -len(clip) % WINDOW_SAMPLES
-
-
-def _find_speech(clip: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The clip between two leads of silence, and a mask of the samples to keep."""
-    leads = _leads(clip)
-    padded = np.pad(clip, leads).astype(np.float32)
-    probabilities = np.mean(_both_ways(padded.tobytes()), axis=0)
-    in_clip = np.pad(np.ones(len(clip), bool), leads)[::WINDOW_SAMPLES]
-    top = probabilities[in_clip].max()
-    speech = _stretches(probabilities / max(top, LEAST_TOP), in_clip)
-    if top < SURE:
-        power = padded.reshape(-1, WINDOW_SAMPLES).var(axis=1)
-        speech |= in_clip & (power >= power.max() * 10 ** (-AUDIBLE_DB / 10))
-    with_margins = np.convolve(speech, np.ones(2 * MARGIN_WINDOWS + 1), "same") > 0
-    return padded, with_margins.repeat(WINDOW_SAMPLES)
-
-
-def _stretches(shares: np.ndarray, in_clip: np.ndarray) -> np.ndarray:
-    above = shares > OFFSET
-    stretch = np.cumsum(~above)
-    return above & np.isin(stretch, stretch[(shares >= ONSET) & in_clip])
-
-
-@functools.lru_cache(maxsize=1)  # a model asks whether a clip has speech, and then where
-def _both_ways(float32_bytes: bytes) -> tuple[np.ndarray, np.ndarray]:
-    """The detector is late to start and late to stop, so it also hears the clip backwards."""
-    samples = np.frombuffer(float32_bytes, np.float32)
-    return _probabilities(samples), _probabilities(samples[::-1])[::-1]
-
-
-def _probabilities(samples: np.ndarray) -> np.ndarray:
-    """The probability of speech in each window."""
-    led = np.pad(samples, (CONTEXT_SAMPLES, 0))
-    windows = sliding_window_view(led, CONTEXT_SAMPLES + WINDOW_SAMPLES)[::WINDOW_SAMPLES]
-    state = np.zeros(STATE_SHAPE, np.float32)
-    return _detector().run(["speech_probs"], {"input": windows.copy(), "h": state, "c": state})[0]
-
-
-@functools.cache
-def _detector() -> Any:
-    import onnxruntime  # a run whose features are all cached does without it
-
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = options.inter_op_num_threads = 1  # clips are shared out instead
-    path = str(DETECTOR.locate_file(DETECTOR_FILE))
-    return onnxruntime.InferenceSession(path, options, ["CPUExecutionProvider"])
+    return FINDER.has_speech(clip)

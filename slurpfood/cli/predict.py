@@ -1,7 +1,6 @@
 """`slurpfood predict`."""
 
 import gc
-import json
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -10,6 +9,7 @@ from typing import Annotated
 import typer
 
 from slurpfood.cli.own_code import Code, import_code
+from slurpfood.runtime.answer import print_answer
 from slurpfood_prep.errors import InputError
 
 
@@ -26,21 +26,8 @@ def predict(
         recogniser = Recogniser(model)
     files, failed = list(_files(audio)), False
     for file, answer in zip(files, recogniser.recognise_files(files), strict=True):
-        if isinstance(answer, InputError):
-            failed = True
-            typer.echo(f"Error: {answer}", err=True)
-            refusal = {"reason": "error", "best_guess": None, "error": str(answer)}
-            _print_json(file=file, intent=None, confidence=0.0, **refusal)
-        else:
-            line: dict[str, object] = {
-                "intent": answer.intent,
-                "confidence": round(answer.confidence, 4),
-            }
-            if answer.slots is not None:
-                line |= {"slots": answer.slots}
-            if answer.reason:
-                line |= {"reason": answer.reason, "best_guess": answer.best_guess}
-            _print_json(file=file, **line)
+        print_answer(file, answer)
+        failed |= isinstance(answer, InputError)
     if failed:
         raise typer.Exit(1)
 
@@ -63,8 +50,3 @@ def _files(names: Sequence[str]) -> Iterator[str]:
     for name in names:
         inside = [str(path) for path in audio_files(Path(name))] if Path(name).is_dir() else []
         yield from inside or [name]
-
-
-def _print_json(**line: object) -> None:
-    """In UTF-8 whatever the console's code page, so that labels stay readable in any script."""
-    typer.echo(json.dumps(line, ensure_ascii=False).encode("utf-8", "backslashreplace"))

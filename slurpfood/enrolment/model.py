@@ -20,8 +20,8 @@ from slurpfood.kshot.matcher import Matcher
 from slurpfood.kshot.steps import as_steps, padded_speech
 from slurpfood.kshot.warping import numpy_on_one_thread
 from slurpfood.kshot.whitening import Whitening
-from slurpfood.models.answer import Answer, Reason
 from slurpfood.models.folder import SavedModel, save_model
+from slurpfood.runtime.answer import Answer, Reason
 
 KIND = "enrolled"
 CONFIDENCE_SLOPE = 20  # a closeness 0.15 above the threshold gives a confidence of 0.95

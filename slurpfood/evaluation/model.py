@@ -12,7 +12,6 @@ from slurpfood.console import progress_bar
 from slurpfood.evaluation import labelled
 from slurpfood.evaluation.noise import CLEAN, Noise
 from slurpfood.inference import Recogniser
-from slurpfood.models.answer import Answer
 from slurpfood.models.folder import INDEX
 from slurpfood.runs.fingerprint import table_digest
 from slurpfood.runs.folder import MANIFEST, MODEL, claim
@@ -20,6 +19,7 @@ from slurpfood.runs.identity import Fingerprint
 from slurpfood.runs.predictions import scores_of, with_heads
 from slurpfood.runs.provenance import provenance
 from slurpfood.runs.writer import writing_tests
+from slurpfood.runtime.answer import Answer
 from slurpfood.statistics import NO_ANSWER
 from slurpfood_prep.digest import content_digest
 from slurpfood_prep.errors import InputError, refuse

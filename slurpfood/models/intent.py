@@ -14,12 +14,12 @@ from slurpfood.audio.speech import SpeechOnly, has_speech, speech_mask
 from slurpfood.encoders.base import Backbone
 from slurpfood.encoders.precision import exact_inference
 from slurpfood.models import any_pooling
-from slurpfood.models.answer import Answer, Reason
 from slurpfood.models.folder import SavedModel, load_model, save_model
 from slurpfood.models.heads import Heads
 from slurpfood.models.labels import Labels
 from slurpfood.models.pooling import MeanPooling, normalised
 from slurpfood.models.rejection import Gaussians, Rejection
+from slurpfood.runtime.answer import Answer, Reason
 
 KIND = "trained"
 POOLING, REJECTION = "pooling.", "rejection."  # begin their tensors' names, beside the heads'

@@ -17,7 +17,7 @@ from slurpfood.encoders.precision import exact_inference
 from slurpfood.training.examples import Batch
 from slurpfood.training.state import seed_all
 from slurpfood_prep.errors import InputError
-from slurpfood_prep.headers import MIN_SECONDS
+from slurpfood_prep.lengths import MIN_SECONDS
 
 FEWEST_SAMPLES = round(MIN_SECONDS * SAMPLE_RATE)
 

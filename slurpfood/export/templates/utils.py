@@ -15,7 +15,7 @@ from speechbrain.dataio import audio_io
 from speechbrain.dataio.dataio import read_audio
 from speechbrain.utils.data_utils import download_file
 
-from slurpfood.audio.loading import SAMPLE_RATE, at_fixed_level
+from slurpfood.runtime.clips import SAMPLE_RATE, at_fixed_level
 from slurpfood_prep.download import has_files, matches
 from slurpfood_prep.errors import InputError, refuse
 from slurpfood_prep.manifest import AUDIO_COLUMNS

@@ -6,8 +6,8 @@ from pathlib import Path
 from torch import Tensor, nn
 from transformers import AutoFeatureExtractor, AutoModelForCTC
 
-from slurpfood.audio.loading import SAMPLE_RATE
 from slurpfood.encoders.phones.allosaurus import ANY_LANGUAGE, Allosaurus, fetch_allosaurus
+from slurpfood.runtime.clips import SAMPLE_RATE
 
 
 class HuggingFaceCTC(nn.Module):

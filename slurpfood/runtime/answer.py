@@ -1,6 +1,10 @@
 """What every kind of model says of a recording."""
 
+import json
+import sys
 from typing import Any, Literal, NamedTuple, Self
+
+from slurpfood_prep.errors import InputError
 
 Reason = Literal["no_speech", "no_match"]
 Slots = dict[str, Any]
@@ -55,7 +59,33 @@ class Answer(_Pair):
         answer.slots = {} if reason and slots else slots
         return answer
 
+    def fields(self) -> dict[str, object]:
+        """What a line of JSON says of it."""
+        fields: dict[str, object] = {"intent": self.intent, "confidence": round(self.confidence, 4)}
+        if self.slots is not None:
+            fields |= {"slots": self.slots}
+        if self.reason:
+            fields |= {"reason": self.reason, "best_guess": self.best_guess}
+        return fields
+
     def __repr__(self) -> str:
         slots = "" if self.slots is None else f", slots={self.slots!r}"
         refusal = f", reason={self.reason!r}, best_guess={self.best_guess!r}" if self.reason else ""
         return f"Answer(intent={self.intent!r}, confidence={self.confidence!r}{slots}{refusal})"
+
+
+def print_answer(file: str, answer: Answer | InputError) -> None:
+    """A file's line, which it gets even if it cannot be used."""
+    if isinstance(answer, InputError):
+        print(f"Error: {answer}", file=sys.stderr)
+        refusal = {"reason": "error", "best_guess": None, "error": str(answer)}
+        print_json(file=file, intent=None, confidence=0.0, **refusal)
+    else:
+        print_json(file=file, **answer.fields())
+
+
+def print_json(**line: object) -> None:
+    """At once, and in UTF-8 whatever the console's code page, so that any script stays readable."""
+    text = json.dumps(line, ensure_ascii=False) + "\n"
+    sys.stdout.buffer.write(text.encode("utf-8", "backslashreplace"))
+    sys.stdout.buffer.flush()
