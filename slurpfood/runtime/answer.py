@@ -74,6 +74,30 @@ class Answer(_Pair):
         return f"Answer(intent={self.intent!r}, confidence={self.confidence!r}{slots}{refusal})"
 
 
+class Heard(NamedTuple):
+    """An answer to part of a stream. `start` and `end` are in seconds since the stream began."""
+
+    answer: Answer
+    start: float
+    end: float
+
+    @property
+    def intent(self) -> str | None:
+        return self.answer.intent
+
+    @property
+    def confidence(self) -> float:
+        return self.answer.confidence
+
+    @property
+    def slots(self) -> Slots | None:
+        return self.answer.slots
+
+    def fields(self) -> dict[str, object]:
+        """What a line of JSON says of it."""
+        return {"start": round(self.start, 2), "end": round(self.end, 2), **self.answer.fields()}
+
+
 def print_answer(file: str, answer: Answer | InputError) -> None:
     """A file's line, which it gets even if it cannot be used."""
     if isinstance(answer, InputError):
