@@ -26,11 +26,11 @@ def answers(classifier: TemplateClassifier, corpus: pd.DataFrame, draw: Draw) ->
     known = intents[: len(intents) // 2]
     model, _ = enrol(recordings_of(draw, train[train["intent"].isin(known)], SEED), classifier)
     classifier.encode(test)
-    heard, closeness = model.judge(classifier.steps_of(test))
+    heard, closeness = model.large.commands.judge(classifier.steps_of(test))
     return test.assign(
         known=test["intent"].isin(known),
         right=test["intent"] == heard,
-        margin=closeness - model.threshold,
+        margin=closeness - model.large.commands.threshold,
         repeat=draw.repeat,
     )
 

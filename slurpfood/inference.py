@@ -13,6 +13,7 @@ from slurpfood.models.folder import SavedModel, blaming_index, load_model
 from slurpfood.models.intent import KIND as TRAINED
 from slurpfood.models.intent import IntentModel
 from slurpfood.runtime.answer import Answer
+from slurpfood.runtime.recogniser import checked_sensitivity
 from slurpfood_prep.errors import InputError
 
 if TYPE_CHECKING:
@@ -28,6 +29,9 @@ class Recogniser:
     ----------
     folder : path
         A run's `model/`, or what `slurpfood enroll` wrote.
+    sensitivity : float, optional
+        For a model enrolled from recordings, from 0 to 1. Above the usual 0.5 it misses fewer
+        commands, and takes more other words for them.
 
     Attributes
     ----------
@@ -42,10 +46,14 @@ class Recogniser:
         If the folder is not a model, is damaged, or is in a newer format.
     """
 
-    def __init__(self, folder: str | PathLike[str]) -> None:
+    def __init__(self, folder: str | PathLike[str], sensitivity: float | None = None) -> None:
         saved = load_model(Path(folder).expanduser())
         with blaming_index(saved.folder):
             self._model = _model_of(saved)
+        if sensitivity is not None:
+            if not hasattr(self._model, "sensitivity"):
+                raise InputError(f"{folder}: sensitivity needs a model enrolled from recordings")
+            self._model.sensitivity = checked_sensitivity(sensitivity)
         self.labels = self._model.labels
         self.label_space = self._model.label_space if isinstance(self._model, IntentModel) else None
 

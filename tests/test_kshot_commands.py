@@ -1,6 +1,7 @@
 """The grid and enrolment as users call them, on tunes that stand for words."""
 
 import json
+import re
 import runpy
 import shutil
 
@@ -73,6 +74,14 @@ def options(tiny_source, tmp_path_factory):
     return [f"--encoder={folder / 'tiny.yaml'}", f"--cache_folder={folder / 'cache'}"]
 
 
+@pytest.fixture(scope="module")
+def small(tiny_source, tmp_path_factory):
+    file = tmp_path_factory.mktemp("encoder") / "smaller.yaml"
+    text = (ENCODERS / "small.yaml").read_text()
+    file.write_text(re.sub(r"openai/whisper-\w+", str(tiny_source("whisper")), text))
+    return f"--small_encoder={file}"
+
+
 @pytest.fixture
 def run_grid(options, tmp_path):
     def run(data, *changes, output="run", experiment="kshot"):
@@ -85,9 +94,9 @@ def run_grid(options, tmp_path):
 
 
 @pytest.fixture
-def enroll(options, tmp_path):
+def enroll(options, small, tmp_path):
     def run(folder, *changes):
-        arguments = ["enroll", str(folder), str(tmp_path / "model"), *options, *changes]
+        arguments = ["enroll", str(folder), str(tmp_path / "model"), *options, small, *changes]
         return CliRunner().invoke(app, arguments, catch_exceptions=False).stdout
 
     return run

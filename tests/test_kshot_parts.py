@@ -1,20 +1,21 @@
 import numpy as np
 import pandas as pd
 import pytest
-import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
 from slurpfood.audio import SAMPLE_RATE, as_clip
 from slurpfood.audio.degradations import DEGRADATIONS, SpeedPerturb
-from slurpfood.audio.stationarity import is_stationary
-from slurpfood.enrolment.degradation import DegradationEstimator
-from slurpfood.enrolment.verification import Verifier
-from slurpfood.kshot import warping
 from slurpfood.kshot.draws import Draw, recordings_of, split_speakers, why_empty
-from slurpfood.kshot.matcher import Matcher
-from slurpfood.kshot.steps import padded_speech
-from slurpfood.kshot.whitening import Whitening
+from slurpfood.kshot.templates import padded_speech
+from slurpfood.kshot.whitening import learn_whitening
+from slurpfood.runtime import warping
+from slurpfood.runtime.degradation import DegradationEstimator
+from slurpfood.runtime.matcher import Matcher
+from slurpfood.runtime.stationarity import is_stationary
+from slurpfood.runtime.steps import Whitening, normalised
+from slurpfood.runtime.verification import Verifier
+from slurpfood.runtime.warping import Packed
 from slurpfood_prep.errors import InputError
 
 
@@ -29,8 +30,8 @@ def corpus(speakers, takes=3):
 
 
 def sequences(lengths, seed=0, width=8):
-    random = torch.Generator().manual_seed(seed)
-    return [torch.nn.functional.normalize(torch.randn(n, width, generator=random)) for n in lengths]
+    random = np.random.default_rng(seed)
+    return [normalised(random.standard_normal((n, width), np.float32)) for n in lengths]
 
 
 @given(st.integers(2, 30))
@@ -88,7 +89,7 @@ def test_a_speaker_with_too_few_takes_is_never_drawn():
 
 
 def plain_dtw(first, second):
-    cost = 1 - (first @ second.T).numpy()
+    cost = 1 - first @ second.T
     best = {(-1, -1): 0}
     for (i, j), step in np.ndenumerate(cost):
         ways = [((i - 1, j), 1), ((i, j - 1), 1), ((i - 1, j - 1), 2)]
@@ -98,9 +99,9 @@ def plain_dtw(first, second):
 
 @given(st.lists(st.integers(1, 9), min_size=1, max_size=6), st.integers(1, 30))
 def test_warping_in_blocks_equals_the_textbooks(lengths, block):
-    clips, others = sequences(lengths), sequences([3, 1, 7], seed=1)
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(warping, "FRAMES_AT_ONCE", block)
+        patch.setattr(warping, "STEPS_AT_ONCE", block)
+        clips, others = Packed(sequences(lengths)), Packed(sequences([3, 1, 7], seed=1))
         for templates in (clips, others):
             expected = [[plain_dtw(clip, template) for template in templates] for clip in clips]
             np.testing.assert_allclose(warping.similarities(clips, templates), expected, atol=1e-5)
@@ -109,8 +110,8 @@ def test_warping_in_blocks_equals_the_textbooks(lengths, block):
 @given(st.integers(1, 9), st.integers(1, 9))
 def test_the_best_path_has_the_best_score(rows, columns):
     first, second = sequences([rows, columns])
-    cosines = (first @ second.T).numpy()
-    path = warping.best_path(cosines)[:, ::-1]
+    cosines = first @ second.T
+    path = warping.best_paths([np.zeros((5, 4)), cosines])[1][:, ::-1]
     weights = np.diff(path, prepend=-1).sum(axis=0)
     score = np.average(cosines[path[0], path[1]], weights=weights)
     assert score == pytest.approx(plain_dtw(first, second), abs=1e-5)
@@ -122,7 +123,7 @@ def test_the_space_removes_what_differs_between_speakers():
     intents = np.repeat([0, 1], 3)
 
     def similarity_of_extremes(speakers):
-        low, _, high = Whitening.learn(clips, intents, speakers)(clips[:3])
+        low, _, high = learn_whitening(clips, intents, speakers)(clips[:3])
         return plain_dtw(low, high)
 
     assert (
@@ -138,7 +139,7 @@ def test_the_space_removes_what_a_flaw_adds():
     pairs = [(word, word + 1.5 * hiss) for word in words]
 
     def similarity_of_an_unseen_copy(copies):
-        return plain_dtw(*Whitening.learn(words, np.arange(3), np.zeros(3), copies)(pairs[2]))
+        return plain_dtw(*learn_whitening(words, np.arange(3), np.zeros(3), copies)(pairs[2]))
 
     assert similarity_of_an_unseen_copy(pairs[:2]) > 0.85 > 0.65 > similarity_of_an_unseen_copy([])
 
@@ -150,13 +151,13 @@ def test_an_intent_with_one_template_is_not_outvoted():
     def said(intents):
         return [words[intent] + 1.4 * next(accents) for intent in intents]
 
-    matcher = Matcher.learn(Whitening(torch.zeros(256), torch.eye(256)), said(intents), intents)
+    matcher = Matcher.learn(Whitening(np.zeros(256), np.eye(256)), said(intents), intents)
     assert matcher.scores(matcher.compare(said([0, 1, 2]))).argmax(axis=1).tolist() == [0, 1, 2]
 
 
 def test_allowance_is_made_for_a_flaw_and_for_no_other_difference():
     words, (hiss, accent) = sequences([12] * 15, width=256), sequences([1, 1], seed=1, width=256)
-    matcher = Matcher.learn(Whitening(torch.zeros(256), torch.eye(256)), words, np.arange(15))
+    matcher = Matcher.learn(Whitening(np.zeros(256), np.eye(256)), words, np.arange(15))
     verifier = Verifier.learn(matcher, np.zeros(15), [(word, word + hiss) for word in words])
     strict = verifier._replace(degradation=DegradationEstimator(np.zeros(256), 0))
     heard = matcher.compare([words[0] + hiss, words[0] + accent]), np.zeros(2, int)
@@ -166,7 +167,7 @@ def test_allowance_is_made_for_a_flaw_and_for_no_other_difference():
 
 def test_left_out_scores_equal_a_regression_without_that_template():
     clips = sequences([5, 6, 7, 4, 5, 6])
-    matcher = Matcher.learn(Whitening(torch.zeros(8), torch.eye(8)), clips, np.arange(6) // 2)
+    matcher = Matcher.learn(Whitening(np.zeros(8), np.eye(8)), clips, np.arange(6) // 2)
     refitted = matcher.scores_from_some(matcher.compare(clips[:1]), np.arange(6) > 0)
     np.testing.assert_allclose(matcher.scores_left_out()[:1], refitted, atol=1e-4)
 

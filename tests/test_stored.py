@@ -16,6 +16,7 @@ from slurpfood.audio import SAMPLE_RATE, load_audio
 from slurpfood.audio.speech import SpeechOnly
 from slurpfood.inference import Recogniser
 from slurpfood.runs.reader import read_runs
+from slurpfood.runtime.speech import SpeechFinder
 from slurpfood_prep.split_folder import read_described_split
 
 STORED = Path(__file__).parent / "stored"
@@ -28,7 +29,7 @@ def test_a_stored_model_answers_as_it_did_to_the_same_samples(answers, monkeypat
     kind = json.loads((answers.with_suffix("") / "model.json").read_text())["kind"]
     for then in map(json.loads, answers.read_text().splitlines()):
         heard = np.load(answers.with_name("heard.npz"))[f"{kind} {then['file']}"]
-        monkeypatch.setattr(SpeechOnly, "__call__", lambda *_, heard=heard: heard)
+        monkeypatch.setattr(SpeechFinder, "speech_only", lambda *_, heard=heard, **__: heard)
         now = recogniser.recognise(STORED / then["file"])
         assert now == (then["intent"], pytest.approx(then["confidence"], rel=8e-4))
 

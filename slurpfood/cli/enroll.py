@@ -28,6 +28,9 @@ def enroll(
         bool, typer.Option("--always_answer", help='Guess where it would say "not understood".')
     ] = False,
     encoder: Annotated[str, typer.Option(help="A frozen encoder's name or YAML file.")] = "fused",
+    small_encoder: Annotated[
+        str, typer.Option("--small_encoder", help="The one that searches sound, and is exported.")
+    ] = "small",
     cache_folder: Annotated[
         Path | None, typer.Option("--cache_folder", help="Where encoded recordings are kept.")
     ] = None,
@@ -40,7 +43,7 @@ def enroll(
     model = model.expanduser()
     check_replaceable(model)
     recordings = read_corpus(folder)
-    recogniser, advice = enrol(recordings, default_classifier(encoder, cache_folder))
-    recogniser.always_answers = always_answer
+    large, small = (default_classifier(name, cache_folder) for name in (encoder, small_encoder))
+    recogniser, advice = enrol(recordings, large, small, always_answer)
     recogniser.save(model, MODEL_CARD.format(encoder=Path(encoder).stem, advice=advice))
     typer.echo(f"{advice}\n\nThe recogniser is in {model}")

@@ -12,10 +12,16 @@ from slurpfood.cli.own_code import Code, import_code
 from slurpfood.runtime.answer import print_answer
 from slurpfood_prep.errors import InputError
 
+Sensitivity = Annotated[
+    float | None,
+    typer.Option(help="From 0 to 1; usually 0.5. Higher misses less, and takes more by mistake."),
+]
+
 
 def predict(
     model: Annotated[Path, typer.Argument(help="A run's model/, or what enroll wrote.")],
     audio: Annotated[list[str], typer.Argument(help="Recordings, or folders of them.")],
+    sensitivity: Sensitivity = None,
     code: Code = None,
 ) -> None:
     """Print the intent of each recording, as one line of JSON a file."""
@@ -23,7 +29,7 @@ def predict(
         from slurpfood.inference import Recogniser
 
         import_code(code)
-        recogniser = Recogniser(model)
+        recogniser = Recogniser(model, sensitivity)
     files, failed = list(_files(audio)), False
     for file, answer in zip(files, recogniser.recognise_files(files), strict=True):
         print_answer(file, answer)

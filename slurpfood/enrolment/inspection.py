@@ -4,8 +4,8 @@ import numpy as np
 import pandas as pd
 
 from slurpfood.audio import as_clip, decode
-from slurpfood.audio.stationarity import is_stationary
-from slurpfood.kshot.matcher import Matcher
+from slurpfood.runtime.matcher import Matcher
+from slurpfood.runtime.stationarity import is_stationary
 from slurpfood_prep.errors import InputError, refuse
 
 NEAR_PEAK = 0.98

@@ -1,112 +1,121 @@
-"""The recogniser that `slurpfood enroll` makes: its answers, and how it is kept."""
+"""The recogniser that `slurpfood enroll` makes: its two encoders, and how it is kept."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 import torch
-from scipy.special import expit
-from torch import Tensor
+from threadpoolctl import ThreadpoolController
 
-from slurpfood.audio.speech import has_speech
-from slurpfood.audio.stationarity import is_stationary
+from slurpfood.audio.speech import FINDER
 from slurpfood.encoders.base import Backbone
 from slurpfood.encoders.precision import exact_inference
-from slurpfood.enrolment.degradation import DegradationEstimator
-from slurpfood.enrolment.verification import Verifier
-from slurpfood.kshot.matcher import Matcher
-from slurpfood.kshot.steps import as_steps, padded_speech
-from slurpfood.kshot.warping import numpy_on_one_thread
-from slurpfood.kshot.whitening import Whitening
 from slurpfood.models.folder import SavedModel, save_model
-from slurpfood.runtime.answer import Answer, Reason
+from slurpfood.runtime.answer import Answer
+from slurpfood.runtime.commands import Commands
+from slurpfood.runtime.recogniser import USUAL_SENSITIVITY, CommandRecogniser
+from slurpfood.runtime.spotting import Spot, Spotter
 
 KIND = "enrolled"
-CONFIDENCE_SLOPE = 20  # a closeness 0.15 above the threshold gives a confidence of 0.95
+SMALL = "small"
+THREADS = ThreadpoolController()
+
+
+class Enrolled(NamedTuple):
+    """A backbone, and the commands as it heard them."""
+
+    backbone: Backbone
+    commands: Commands
 
 
 @dataclass
 class EnrolledModel:
-    """Answers with the likeliest intent, unless the clip's closeness to it is under `threshold`."""
+    """The `small` encoder searches the sound, and the `large` one decides.
 
-    backbone: Backbone
-    labels: list[str]
-    matcher: Matcher
-    verifier: Verifier
-    threshold: float
-    always_answers: bool = False
+    A model from release 0.1.0 has no small one, so its large one does both.
+    """
 
+    large: Enrolled
+    small: Enrolled | None = None
+    sensitivity: float = USUAL_SENSITIVITY
+
+    @property
+    def labels(self) -> list[str]:
+        return self.large.commands.labels
+
+    @THREADS.wrap(limits=1, user_api="blas")  # NumPy's idle threads would spin on torch's cores
     def recognise(self, clips: Sequence[np.ndarray]) -> list[Answer]:
-        """An answer for each clip. Its confidence is a half at the threshold."""
-        answers = [Answer.of(None, 0.0, "no_speech")] * len(clips)
-        sounds = [index for index, clip in enumerate(clips) if not is_stationary(clip)]
-        if not sounds:
-            return answers
-        speech = [torch.from_numpy(padded_speech()(clips[index])) for index in sounds]
-        with exact_inference(self.backbone.device):
-            steps = list(map(as_steps, self.backbone.front_end_batch(speech)))
-        for index, label, closeness in zip(sounds, *self.judge(steps), strict=True):
-            confidence = float(expit(CONFIDENCE_SLOPE * (closeness - self.threshold)))
-            reason: Reason | None = None
-            if closeness < self.threshold and not self.always_answers:
-                reason = "no_match" if has_speech(clips[index]) else "no_speech"
-            answers[index] = Answer.of(label, confidence, reason)
-        return answers
+        """The command in each clip, wherever it lies."""
+        return self._recogniser().recognise(clips)
 
-    @numpy_on_one_thread()
-    def judge(self, clips: Sequence[Tensor]) -> tuple[list[str], np.ndarray]:
-        """The likeliest intent of each encoded clip, and the clip's closeness to it."""
-        comparison = self.matcher.compare(clips)
-        intents = self.matcher.scores(comparison).argmax(axis=1)
-        closeness = self.verifier.closeness(self.matcher, comparison, intents)
-        return [self.labels[intent] for intent in intents], closeness
+    def spotter(self) -> "OneThreadSpotter":
+        """A listener for one unbroken stretch of sound."""
+        return OneThreadSpotter(self._recogniser().spotter())
+
+    def _recogniser(self) -> CommandRecogniser:
+        scout = None
+        if self.small:
+            encoder = BackboneEncoder(self.small.backbone)
+            scout = CommandRecogniser(self.small.commands, encoder, FINDER, self.sensitivity)
+        encoder = BackboneEncoder(self.large.backbone)
+        return BatchingRecogniser(self.large.commands, encoder, FINDER, self.sensitivity, scout)
 
     def save(self, folder: Path, card: str) -> None:
-        matcher = self.matcher
-        tensors = {
-            **matcher.whitening._asdict(),
-            "templates": torch.cat(matcher.templates),
-            "lengths": [len(template) for template in matcher.templates],
-            "intents": matcher.intents,
-            "likeness": matcher.similarity,
-            "weights": matcher.weights,
-            "usual": self.verifier.mean_profiles,
-            "flaw_direction": self.verifier.degradation.direction,
-        }
-        description = {
-            "labels": self.labels,
-            "threshold": self.threshold,
-            "always_answers": self.always_answers,
-            "flaw_offset": self.verifier.degradation.offset,
-        }
-        tensors = {name: torch.as_tensor(values) for name, values in tensors.items()}
-        save_model(folder, KIND, description, [self.backbone], tensors, card)
+        description, arrays = self.large.commands.stored()
+        backbones = [self.large.backbone]
+        if self.small:
+            description[SMALL], its_arrays = self.small.commands.stored()
+            arrays |= {f"{SMALL}.{name}": array for name, array in its_arrays.items()}
+            backbones.append(self.small.backbone)
+        tensors = {name: torch.from_numpy(array) for name, array in arrays.items()}
+        save_model(folder, KIND, description, backbones, tensors, card)
 
     @classmethod
     def from_saved(cls, saved: SavedModel) -> Self:
         saved.expect(KIND)
-        tensors, labels = saved.tensors, saved.description["labels"]
-        matcher = Matcher(
-            Whitening(tensors["mean"], tensors["projection"]),
-            list(tensors["templates"].split(tensors["lengths"].tolist())),
-            *(tensors[name].numpy() for name in ("intents", "likeness", "weights")),
+        arrays = {name: tensor.numpy() for name, tensor in saved.tensors.items()}
+        large = Enrolled(saved.backbones[0], Commands.restored(saved.description, arrays))
+        if SMALL not in saved.description:
+            return cls(large)
+        prefix = f"{SMALL}."
+        arrays = {name.removeprefix(prefix): arrays[name] for name in arrays if prefix in name}
+        return cls(
+            large, Enrolled(saved.backbones[1], Commands.restored(saved.description[SMALL], arrays))
         )
-        if len(labels) != matcher.weights.shape[1]:
-            raise ValueError(
-                f"it lists {len(labels)} labels for {matcher.weights.shape[1]} intents"
-            )
-        degradation = DegradationEstimator(
-            tensors["flaw_direction"].numpy(), float(saved.description["flaw_offset"])
-        )
-        model = cls(
-            saved.backbones[0],
-            labels,
-            matcher,
-            Verifier(tensors["usual"].numpy(), degradation),
-            float(saved.description["threshold"]),
-            saved.description["always_answers"],
-        )
-        model.judge(matcher.templates[:1])  # compiles DTW now, so that the first answer is quick
-        return model
+
+
+class BackboneEncoder(NamedTuple):
+    """A backbone's front end, with NumPy in and out."""
+
+    backbone: Backbone
+
+    def __call__(self, clip: np.ndarray) -> np.ndarray:
+        return self.batch([clip])[0]
+
+    def batch(self, clips: Sequence[np.ndarray]) -> list[np.ndarray]:
+        with exact_inference(self.backbone.device):
+            frames = self.backbone.front_end_batch(list(map(torch.from_numpy, clips)))
+        return [one.numpy() for one in frames]
+
+
+class BatchingRecogniser(CommandRecogniser):
+    encoder: BackboneEncoder
+
+    def encode(self, clips: Sequence[np.ndarray]) -> list[np.ndarray]:
+        return self.encoder.batch(clips)
+
+
+class OneThreadSpotter(NamedTuple):
+    """Listening is many small jobs, between which a pool of threads would spin."""
+
+    spotter: Spotter
+
+    @THREADS.wrap(limits=1)
+    def hear(self, samples: np.ndarray) -> list[Spot]:
+        return self.spotter.hear(samples)
+
+    @THREADS.wrap(limits=1)
+    def finish(self) -> list[Spot]:
+        return self.spotter.finish()

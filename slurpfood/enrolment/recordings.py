@@ -9,12 +9,12 @@ import pandas as pd
 from slurpfood.config.experiment import Experiment
 from slurpfood.enrolment import inspection
 from slurpfood.enrolment.advice import Advice
-from slurpfood.enrolment.model import EnrolledModel
+from slurpfood.enrolment.model import Enrolled, EnrolledModel
 from slurpfood.enrolment.trials import cross_validate
-from slurpfood.enrolment.verification import Verifier
 from slurpfood.kshot.draws import first_takes_first, shuffled
 from slurpfood.kshot.templates import TemplateClassifier
-from slurpfood.kshot.warping import numpy_on_one_thread
+from slurpfood.runtime.commands import Commands
+from slurpfood.runtime.verification import Verifier
 from slurpfood_prep.errors import InputError, refuse
 
 logger = logging.getLogger(__name__)
@@ -42,8 +42,12 @@ def default_classifier(
     return TemplateClassifier(hparams["backbone"], cache_folder, {"device": "cpu"})
 
 
-@numpy_on_one_thread()
-def enrol(recordings: pd.DataFrame, classifier: TemplateClassifier) -> tuple[EnrolledModel, Advice]:
+def enrol(
+    recordings: pd.DataFrame,
+    classifier: TemplateClassifier,
+    small_classifier: TemplateClassifier | None = None,
+    always_answers: bool = False,
+) -> tuple[EnrolledModel, Advice]:
     """Learn from a manifest's usable rows, and try the result on speakers left out in turn."""
     if (commands := recordings["intent"].nunique()) > MOST_COMMANDS:
         raise InputError(
@@ -55,7 +59,22 @@ def enrol(recordings: pd.DataFrame, classifier: TemplateClassifier) -> tuple[Enr
     classifier.fit(recordings)
     if copies := inspection.duplicated(recordings, classifier.matcher):
         recordings, left_out = _without(recordings, copies), left_out | copies
-        classifier.fit(recordings)
+    large, trials, across_speakers = _learn(recordings, classifier, always_answers)
+    small = _learn(recordings, small_classifier, always_answers)[0] if small_classifier else None
+
+    threshold = large.commands.threshold
+    doubtful |= inspection.misfiled(recordings, large.commands.matcher, large.commands.labels)
+    if across_speakers:
+        doubtful |= inspection.misnamed(trials, threshold)
+    advice = Advice(recordings, trials, across_speakers, threshold, left_out, doubtful)
+    return EnrolledModel(large, small), advice
+
+
+def _learn(
+    recordings: pd.DataFrame, classifier: TemplateClassifier, always_answers: bool
+) -> tuple[Enrolled, pd.DataFrame, bool]:
+    classifier.encode(recordings)
+    classifier.fit(recordings)
     matcher, labels = classifier.matcher, classifier.intents
     verifier = Verifier.learn(matcher, recordings["speaker"].to_numpy(), classifier.degraded)
 
@@ -66,14 +85,8 @@ def enrol(recordings: pd.DataFrame, classifier: TemplateClassifier) -> tuple[Enr
             classifier, recordings, recordings.groupby("intent").cumcount() % TAKE_FOLDS
         )
     threshold = _threshold(trials, recordings["speaker"].nunique() if across_speakers else 1)
-
-    doubtful |= inspection.misfiled(recordings, matcher, labels)
-    if across_speakers:
-        doubtful |= inspection.misnamed(trials, threshold)
-    return (
-        EnrolledModel(classifier.backbone, labels, matcher, verifier, threshold),
-        Advice(recordings, trials, across_speakers, threshold, left_out, doubtful),
-    )
+    commands = Commands(labels, matcher, verifier, threshold, always_answers)
+    return Enrolled(classifier.backbone, commands), trials, across_speakers
 
 
 def _threshold(trials: pd.DataFrame, speakers: int) -> float:

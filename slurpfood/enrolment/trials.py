@@ -4,9 +4,9 @@ import numpy as np
 import pandas as pd
 
 from slurpfood.console import progress_bar
-from slurpfood.enrolment.verification import Verifier
-from slurpfood.kshot.matcher import Comparison, Matcher
 from slurpfood.kshot.templates import TemplateClassifier
+from slurpfood.runtime.matcher import Comparison, Matcher
+from slurpfood.runtime.verification import Verifier
 
 MOST_FOLDS = 10
 # A fold costs the square of the speech, so past about 7 minutes of it there are fewer.

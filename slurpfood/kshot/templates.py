@@ -6,23 +6,27 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from torch import Tensor
 
 from slurpfood.audio import Transform
 from slurpfood.audio.degradations import DEGRADATIONS, SpeedPerturb
+from slurpfood.audio.speech import SpeechOnly
 from slurpfood.encoders.base import Backbone
 from slurpfood.features.cache import CachedFrontEnd
 from slurpfood.kshot.classifier import Classifier
 from slurpfood.kshot.draws import first_takes_first
-from slurpfood.kshot.matcher import Matcher
-from slurpfood.kshot.steps import as_steps, padded_speech
-from slurpfood.kshot.warping import numpy_on_one_thread
-from slurpfood.kshot.whitening import Pair, Whitening
+from slurpfood.kshot.whitening import learn_whitening
+from slurpfood.runtime.matcher import Matcher
+from slurpfood.runtime.steps import Pair, as_steps
 from slurpfood_prep.errors import InputError
 
 CLIPS_AT_ONCE = 512
 MOST_COPIED = 15  # noise moves the frames of all words alike, so a few of them show how
 VOICES = (SpeedPerturb(1.15), SpeedPerturb(0.87))
+
+
+def padded_speech(after: Transform | None = None) -> SpeechOnly:
+    """What the front end hears. A clip that was cut tight gets a margin for `as_steps` to drop."""
+    return SpeechOnly(after, full_margins=True)
 
 
 class TemplateClassifier(Classifier):
@@ -54,15 +58,14 @@ class TemplateClassifier(Classifier):
         self.backbone, self.cache_folder = backbone.to(run_options["device"]), cache_folder
         self._front_end = CachedFrontEnd(backbone, cache_folder, transform=padded_speech())
         self._copiers: dict[Transform, CachedFrontEnd] = {}
-        self._steps: dict[str, Tensor] = {}
+        self._steps: dict[str, np.ndarray] = {}
 
     def encode(self, recordings: pd.DataFrame) -> None:
         paths = [path for path in recordings["wav"] if path not in self._steps]
         self._front_end.fill(paths)
         for path in paths:
-            self._steps[path] = as_steps(self._front_end([path])[0])
+            self._steps[path] = as_steps(self._front_end([path])[0].numpy())
 
-    @numpy_on_one_thread()
     def fit(self, recordings: pd.DataFrame, seed: int = 0, dev: pd.DataFrame | None = None) -> None:
         numbers, intents = pd.factorize(recordings["intent"], sort=True)
         self.intents = intents.tolist()
@@ -70,16 +73,15 @@ class TemplateClassifier(Classifier):
         self.degraded = self._copies(recordings, DEGRADATIONS)
         # One speaker shows nothing of how voices differ, so she is given two more.
         voices = self._copies(recordings, VOICES) if speakers.max() == 0 else []
-        whitening = Whitening.learn(clips, numbers, speakers, self.degraded + voices)
+        whitening = learn_whitening(clips, numbers, speakers, self.degraded + voices)
         self.matcher = Matcher.learn(whitening, clips, numbers)
 
-    @numpy_on_one_thread()
     def scores(self, recordings: pd.DataFrame) -> np.ndarray:
         clips = self.steps_of(recordings)
         batches = (clips[at : at + CLIPS_AT_ONCE] for at in range(0, len(clips), CLIPS_AT_ONCE))
         return np.concatenate([self.matcher.scores(self.matcher.compare(b)) for b in batches])
 
-    def steps_of(self, recordings: pd.DataFrame) -> list[Tensor]:
+    def steps_of(self, recordings: pd.DataFrame) -> list[np.ndarray]:
         return [self._steps[path] for path in recordings["wav"]]
 
     def _copies(self, recordings: pd.DataFrame, transforms: Sequence[Transform]) -> list[Pair]:
@@ -92,6 +94,6 @@ class TemplateClassifier(Classifier):
                 self._copiers[transform] = CachedFrontEnd(
                     self.backbone, self.cache_folder, transform=speech
                 )
-            copies = map(as_steps, self._copiers[transform](examples))
+            copies = [as_steps(frames.numpy()) for frames in self._copiers[transform](examples)]
             pairs += zip(map(self._steps.__getitem__, examples), copies, strict=True)
         return pairs

@@ -5,10 +5,9 @@ from dataclasses import dataclass
 from typing import NamedTuple, Self
 
 import numpy as np
-from torch import Tensor
 
-from slurpfood.kshot.warping import similarities
-from slurpfood.kshot.whitening import Whitening
+from .steps import Whitening
+from .warping import Packed, similarities
 
 SHARPNESS = 3.0
 RIDGE = 0.1
@@ -18,7 +17,7 @@ HALF_STRENGTH_TEMPLATES = 10  # with this many, an intent scores half of what ve
 class Comparison(NamedTuple):
     """Some clips, as a matcher sees them."""
 
-    clips: list[Tensor]  # whitened
+    clips: Packed  # whitened
     similarity: np.ndarray  # [clips, templates]
     mean_frames: np.ndarray  # from before the whitening, which hides a recording's flaws
 
@@ -32,21 +31,21 @@ class Matcher:
     """
 
     whitening: Whitening
-    templates: list[Tensor]
+    templates: Packed
     intents: np.ndarray  # each template's, as a number from 0
     similarity: np.ndarray  # [templates, templates]
     weights: np.ndarray  # [templates, intents]
 
     @classmethod
-    def learn(cls, whitening: Whitening, clips: Sequence[Tensor], intents: np.ndarray) -> Self:
-        templates = whitening(clips)
+    def learn(cls, whitening: Whitening, clips: Sequence[np.ndarray], intents: np.ndarray) -> Self:
+        templates = Packed(whitening(clips))
         similarity = similarities(templates, templates)
         weights = np.linalg.solve(_ridged(similarity), _targets(intents))
         return cls(whitening, templates, intents, similarity, weights)
 
-    def compare(self, clips: Sequence[Tensor]) -> Comparison:
-        placed = self.whitening(clips)
-        mean_frames = np.stack([clip.numpy().mean(axis=0) for clip in clips])
+    def compare(self, clips: Sequence[np.ndarray]) -> Comparison:
+        placed = Packed(self.whitening(clips))
+        mean_frames = np.stack([clip.mean(axis=0) for clip in clips])
         return Comparison(placed, similarities(placed, self.templates), mean_frames)
 
     def scores(self, comparison: Comparison) -> np.ndarray:

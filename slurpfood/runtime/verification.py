@@ -4,12 +4,11 @@ from collections.abc import Sequence
 from typing import NamedTuple, Self
 
 import numpy as np
-from torch import Tensor
 
-from slurpfood.enrolment.degradation import DegradationEstimator
-from slurpfood.kshot.matcher import Comparison, Matcher
-from slurpfood.kshot.warping import best_path
-from slurpfood.kshot.whitening import Pair
+from .degradation import DegradationEstimator
+from .matcher import Comparison, Matcher
+from .steps import Pair
+from .warping import best_paths
 
 PARTS = 12
 SPOKEN_PARTS = slice(1, -1)  # the first and the last hold the margins, which are mostly the room
@@ -73,17 +72,16 @@ class Verifier(NamedTuple):
 
 
 def _profiles(
-    matcher: Matcher, clip: Tensor, similarity: np.ndarray, among: np.ndarray
+    matcher: Matcher, clip: np.ndarray, similarity: np.ndarray, among: np.ndarray
 ) -> np.ndarray:
     """The cosines along DTW's path to the nearest of some templates, as `[2, PARTS]`.
 
     The first row is by parts of the templates, where a missing sound shows. The second is by
     parts of the clip, where an added one does.
     """
-    profiles = []
-    for nearest in sorted(np.flatnonzero(among), key=similarity.__getitem__)[-NEAREST_TEMPLATES:]:
-        cosines = np.inner(clip.numpy(), matcher.templates[nearest].numpy())
-        in_clip, in_template = best_path(cosines)
+    nearest = sorted(np.flatnonzero(among), key=similarity.__getitem__)[-NEAREST_TEMPLATES:]
+    tables, profiles = [clip @ matcher.templates[template].T for template in nearest], []
+    for cosines, (in_clip, in_template) in zip(tables, best_paths(tables), strict=True):
         along = cosines[in_clip, in_template]
         profiles.append([_in_parts(along, in_template), _in_parts(along, in_clip)])
     return np.mean(profiles, axis=0)

@@ -5,7 +5,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from slurpfood.kshot.whitening import Pair
+from .steps import Pair
 
 RIDGE = 0.1
 LEAST_SPREAD = 1e-6
@@ -20,7 +20,7 @@ class DegradationEstimator(NamedTuple):
     @classmethod
     def learn(cls, copies: Sequence[Pair]) -> Self:
         """By ridge regression, from pairs of a clip and a degraded copy of it."""
-        means = np.array([clip.mean(dim=0).numpy() for pair in copies for clip in pair], float)
+        means = np.array([clip.mean(axis=0) for pair in copies for clip in pair], float)
         centre = means.mean(axis=0)
         spread = means.std(axis=0).clip(min=LEAST_SPREAD) * np.sqrt(len(centre))
         standard, targets = (means - centre) / spread, np.tile([-0.5, 0.5], len(copies))

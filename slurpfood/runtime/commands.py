@@ -1,0 +1,67 @@
+"""All that enrolment learns for one encoder, as plain arrays and JSON."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+
+from .degradation import DegradationEstimator
+from .matcher import Matcher
+from .steps import Whitening
+from .verification import Verifier
+from .warping import Packed
+
+
+@dataclass
+class Commands:
+    """A clip is its likeliest command, unless its closeness to that is under `threshold`."""
+
+    labels: list[str]
+    matcher: Matcher
+    verifier: Verifier
+    threshold: float
+    always_answers: bool = False
+
+    def judge(self, clips: Sequence[np.ndarray]) -> tuple[list[str], np.ndarray]:
+        """The likeliest command of each clip's steps, and the clip's closeness to it."""
+        comparison = self.matcher.compare(clips)
+        intents = self.matcher.scores(comparison).argmax(axis=1)
+        closeness = self.verifier.closeness(self.matcher, comparison, intents)
+        return [self.labels[intent] for intent in intents], closeness
+
+    def stored(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
+        matcher = self.matcher
+        description = {
+            "labels": self.labels,
+            "threshold": self.threshold,
+            "always_answers": self.always_answers,
+            "flaw_offset": self.verifier.degradation.offset,
+        }
+        return description, {
+            **matcher.whitening._asdict(),
+            "templates": np.concatenate(list(matcher.templates)),
+            "lengths": matcher.templates.lengths,
+            "intents": matcher.intents,
+            "likeness": matcher.similarity,
+            "weights": matcher.weights,
+            "usual": self.verifier.mean_profiles,
+            "flaw_direction": self.verifier.degradation.direction,
+        }
+
+    @classmethod
+    def restored(cls, description: Mapping[str, Any], arrays: Mapping[str, np.ndarray]) -> Self:
+        """From what `stored` gave, though the templates may since have been made float16."""
+        labels, intents = description["labels"], arrays["weights"].shape[1]
+        if len(labels) != intents:
+            raise ValueError(f"it lists {len(labels)} labels for {intents} intents")
+        steps = arrays["templates"].astype(np.float32, copy=False)
+        matcher = Matcher(
+            Whitening(arrays["mean"], arrays["projection"]),
+            Packed(np.split(steps, arrays["lengths"].cumsum()[:-1])),
+            *(arrays[name] for name in ("intents", "likeness", "weights")),
+        )
+        offset = float(description["flaw_offset"])
+        verifier = Verifier(arrays["usual"], DegradationEstimator(arrays["flaw_direction"], offset))
+        threshold = float(description["threshold"])
+        return cls(labels, matcher, verifier, threshold, description["always_answers"])
