@@ -17,6 +17,7 @@ from slurpfood.audio.speech import SpeechOnly
 from slurpfood.inference import Recogniser
 from slurpfood.runs.reader import read_runs
 from slurpfood.runtime.speech import SpeechFinder
+from slurpfood.runtime.spotting import Spotter
 from slurpfood_prep.split_folder import read_described_split
 
 STORED = Path(__file__).parent / "stored"
@@ -27,6 +28,8 @@ ANSWERS = sorted(STORED.glob("*/*.jsonl"))
 def test_a_stored_model_answers_as_it_did_to_the_same_samples(answers, monkeypatch):
     recogniser = Recogniser(answers.with_suffix(""))
     kind = json.loads((answers.with_suffix("") / "model.json").read_text())["kind"]
+    for method in ("hear", "finish"):  # which would cut other samples out of the clip
+        monkeypatch.setattr(Spotter, method, lambda *_: [])
     for then in map(json.loads, answers.read_text().splitlines()):
         heard = np.load(answers.with_name("heard.npz"))[f"{kind} {then['file']}"]
         monkeypatch.setattr(SpeechFinder, "speech_only", lambda *_, heard=heard, **__: heard)

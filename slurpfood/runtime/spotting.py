@@ -90,9 +90,8 @@ class Spotter:
     def _advance(self, count: int) -> None:
         first = self._search.steps_heard
         steps = self._whitening([self._encoded(first, first + count)])[0]
-        for end, (scores, starts) in enumerate(
-            zip(*self._search.advance(steps), strict=True), first + 1
-        ):
+        by_step = zip(*self._search.advance(steps), strict=True)
+        for end, (scores, starts) in enumerate(by_step, first + 1):
             for intent in np.flatnonzero(scores > self._least_score).tolist():
                 match = Match(float(scores[intent]), intent, int(starts[intent]), end)
                 self._rising[intent] = max(match, self._rising.get(intent, match))

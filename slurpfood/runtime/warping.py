@@ -33,10 +33,8 @@ class Packed:
         self.blocks, self._views = [], list(sequences)
         for members in _runs(self.lengths, STEPS_AT_ONCE):
             lengths = self.lengths[members]
-            steps, starts = (
-                np.concatenate([sequences[m] for m in members]),
-                lengths.cumsum() - lengths,
-            )
+            steps = np.concatenate([sequences[member] for member in members])
+            starts = lengths.cumsum() - lengths
             places = starts + np.arange(lengths.max())[:, None].clip(max=lengths - 1)
             self.blocks.append(Block(members, lengths, steps, places))
             for member, view in zip(members, np.split(steps, starts[1:]), strict=True):
@@ -120,7 +118,6 @@ def _trace_back(moves: list[list[int]], rows: int, columns: int) -> np.ndarray:
     path = [(rows - 1, columns - 1)]
     while path[-1] != (0, 0):
         row, column = path[-1]
-        path.append(
-            ((row - 1, column - 1), (row - 1, column), (row, column - 1))[moves[row][column]]
-        )
+        origins = (row - 1, column - 1), (row - 1, column), (row, column - 1)
+        path.append(origins[moves[row][column]])
     return np.array(path).T
