@@ -6,13 +6,14 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from slurpfood.audio import load_audio
     from slurpfood.inference import Recogniser
-    from slurpfood.runtime.answer import Answer
+    from slurpfood.runtime.answer import Answer, Heard
     from slurpfood_prep.errors import InputError
 
-__all__ = ["Answer", "InputError", "Recogniser", "load_audio"]
+__all__ = ["Answer", "Heard", "InputError", "Recogniser", "load_audio"]
 
 _MODULES = {
     "Answer": "slurpfood.runtime.answer",
+    "Heard": "slurpfood.runtime.answer",
     "InputError": "slurpfood_prep.errors",
     "Recogniser": "slurpfood.inference",
     "load_audio": "slurpfood.audio",

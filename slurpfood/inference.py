@@ -9,11 +9,15 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from slurpfood.audio import SAMPLE_RATE, as_clip, load_audio
+from slurpfood.audio.speech import FINDER
 from slurpfood.models.folder import SavedModel, blaming_index, load_model
 from slurpfood.models.intent import KIND as TRAINED
 from slurpfood.models.intent import IntentModel
-from slurpfood.runtime.answer import Answer
+from slurpfood.runtime.answer import Answer, Heard
+from slurpfood.runtime.listening import WAKE_SECONDS, listen
+from slurpfood.runtime.pipes import RawFormat
 from slurpfood.runtime.recogniser import checked_sensitivity
+from slurpfood.runtime.streams import Source, open_stream
 from slurpfood_prep.errors import InputError
 
 if TYPE_CHECKING:
@@ -91,6 +95,34 @@ class Recogniser:
     def recognise_clips(self, clips: Sequence[np.ndarray]) -> list[Answer]:
         """An answer for each clip from `load_audio` or `as_clip`."""
         return self._model.recognise(clips)
+
+    def listen(
+        self,
+        source: Source = None,
+        rate: int = SAMPLE_RATE,
+        *,
+        device: str | int | None = None,
+        wake: str | None = None,
+        wake_seconds: float = WAKE_SECONDS,
+        pause: float | None = None,
+    ) -> Iterator[Heard]:
+        """Each command as soon as it is heard, with its `start` and `end` in seconds.
+
+        Parameters
+        ----------
+        source : path, "-", array or iterable of arrays, optional
+            A file of any length, standard input, or samples. By default, the microphone.
+        rate : int
+            Of samples that do not state their own, in Hz.
+        device : str or int, optional
+            A microphone's number, or part of its name.
+        wake : str, optional
+            Give only the commands that begin within `wake_seconds` of this one.
+        pause : float, optional
+            The seconds of quiet that end an utterance.
+        """
+        blocks = open_stream(source, device, RawFormat(rate))
+        return listen(self._model, FINDER, blocks, wake, wake_seconds, pause)
 
     def _answer_and_clear(self, clips: list[np.ndarray]) -> list[Answer]:
         answers = self.recognise_clips(clips)

@@ -1,7 +1,7 @@
 """A recording's samples as they are stored. A stretch is reached by seeking."""
 
 from bisect import bisect
-from collections.abc import Iterable, Iterator
+from collections.abc import Generator, Iterable, Iterator
 from contextlib import suppress
 from itertools import chain, groupby
 from typing import NamedTuple
@@ -66,6 +66,34 @@ def read_samples(stretch: Stretch) -> list[Piece]:
         Piece(np.concatenate([block.channels.T for block in run]).T, rate)
         for (rate, _), run in runs
     ]
+
+
+def read_blocks(file: str) -> Iterator[Piece]:
+    """A file of any length, a little at a time."""
+    with reading(file):
+        for part in parts_of(file):
+            if (given := (yield from _blocks_with_libsndfile(part))) is not None:
+                with open_with_ffmpeg(part) as container:
+                    for piece in _read_to_the_end(container, file):
+                        yield Piece(piece.channels[:, max(0, given) :], piece.rate)
+                        given -= piece.channels.shape[1]
+
+
+def _blocks_with_libsndfile(part: Part) -> Generator[Piece, None, int | None]:
+    """Returns None if that was all, or else the sample from which FFmpeg must go on."""
+    with open_with_libsndfile(part) as sound:
+        if sound is None:
+            return 0
+        given = 0
+        with suppress(soundfile.LibsndfileError):
+            while len(samples := sound.read(sound.samplerate, dtype="float32", always_2d=True)):
+                yield Piece(samples.T, sound.samplerate)
+                given += len(samples)
+        if given >= sound.frames - CODEC_PADDING_SAMPLES:
+            return None
+        if sound.format != "OGG":
+            raise damaged(part.file)
+        return given
 
 
 def _whole(file: str) -> Iterator[Piece]:

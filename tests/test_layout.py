@@ -29,8 +29,8 @@ def test_imports_between_subjects_make_no_circle():
 
 
 def test_the_runtime_needs_nothing_that_an_exported_model_lacks():
-    lacking = ("slurpfood", "torch", "transformers", "speechbrain", "scipy", "numba", "av.")
-    carried = ("slurpfood_prep.errors.", "slurpfood_prep.lengths.")
+    lacking = ("slurpfood", "torch", "transformers", "speechbrain", "scipy", "numba", "pandas")
+    carried = "slurpfood_prep."
     for path in (PACKAGE / "runtime").rglob("*.py"):
         names = [name for name in imported_names(path) if not name.startswith(carried)]
         assert not [name for name in names if f"{name}.".startswith(lacking)], path

@@ -6,6 +6,7 @@ from slurpfood.cli.enroll import enroll
 from slurpfood.cli.evaluate import evaluate
 from slurpfood.cli.explain import explain
 from slurpfood.cli.export import export_recipe
+from slurpfood.cli.listen import listen
 from slurpfood.cli.predict import predict
 from slurpfood.cli.report import report, score
 from slurpfood.cli.splits import audit, prepare, split
@@ -30,6 +31,7 @@ app.command()(score)
 app.command(context_settings=PASS_THROUGH)(explain)
 app.command()(enroll)
 app.command()(predict)
+app.command()(listen)
 app.command(context_settings=PASS_THROUGH)(export_recipe)
 
 

@@ -39,21 +39,26 @@ def as_clip(samples: ArrayLike, rate: int = SAMPLE_RATE) -> np.ndarray:
     (16000,)
     """
     name = "the array of samples"
+    channels = as_channels(samples, name)
+    if not rate > 0:
+        raise InputError(f"{name}: the sample rate must be positive, not {rate}")
+    return at_fixed_level(to_mono_16k([(channels, rate)], name))
+
+
+def as_channels(samples: ArrayLike, name: str) -> np.ndarray:
+    """Any array that `as_clip` takes, as float32 `[channels, time]`."""
     array = np.asarray(samples)
     if array.dtype.kind not in "iuf" or array.ndim not in (1, 2):
         raise InputError(f"{name}: must be numbers on 1 or 2 axes, not {array.dtype} {array.shape}")
-    if not rate > 0:
-        raise InputError(f"{name}: the sample rate must be positive, not {rate}")
-    channels = np.atleast_2d(array)
-    if len(channels) > channels.shape[1]:
+    channels = np.atleast_2d(array if array.size else [])
+    if len(channels) > channels.shape[1] > 0:
         channels = channels.T
-    check_length(channels.shape[1] / rate if channels.size else 0, name)
     if len(channels) > MOST_CHANNELS:
         raise InputError(f"{name}: its shape {array.shape} is not that of one recording")
     channels = channels.astype(np.float32)
     if array.dtype.kind == "u":  # unsigned samples rest at the middle of their range
         channels -= 2.0 ** (8 * array.itemsize - 1)
-    return at_fixed_level(to_mono_16k([(channels, rate)], name))
+    return channels
 
 
 def frames_of(clip: np.ndarray) -> np.ndarray:
@@ -65,18 +70,29 @@ def to_mono_16k(pieces: Sequence[Piece], name: str | Path) -> np.ndarray:
     check_length(sum(channels.shape[1] / rate for channels, rate in pieces), name)
     resampled = []
     for channels, rate in pieces:
-        if not np.abs(channels).max() < LARGEST_SAMPLE:
-            raise InputError(f"{name}: holds samples that are NaN, infinite or out of all range")
+        check_samples(channels, name)
         mono = channels[0] if len(channels) == 1 else _mix(channels)
         resampled.append(mono if rate == SAMPLE_RATE else soxr.resample(mono, rate, SAMPLE_RATE))
     return np.concatenate(resampled)
 
 
+def check_samples(samples: np.ndarray, name: str | Path) -> None:
+    if not np.abs(samples).max() < LARGEST_SAMPLE:
+        raise InputError(f"{name}: holds samples that are NaN, infinite or out of all range")
+
+
 def _mix(channels: np.ndarray) -> np.ndarray:
-    """The channels' mean. One wired in opposite polarity would cancel the rest, so it is turned."""
+    return (polarities(scatter_of(channels))[:, None] * channels).mean(axis=0)
+
+
+def scatter_of(channels: np.ndarray) -> np.ndarray:
     centred = channels - channels.mean(axis=1, keepdims=True)
-    agreement = centred @ centred[centred.var(axis=1).argmax()]
-    return np.where(agreement[:, None] < 0, -channels, channels).mean(axis=0)
+    return centred @ centred.T
+
+
+def polarities(scatter: np.ndarray) -> np.ndarray:
+    """-1 for a channel that is wired against the loudest, and would cancel it. 1 for the rest."""
+    return np.where(scatter[scatter.diagonal().argmax()] < 0, -1, 1).astype(np.float32)
 
 
 def at_fixed_level(samples: np.ndarray) -> np.ndarray:

@@ -1,0 +1,67 @@
+"""Listening with a model that answers whole clips: a stretch of speech is cut into utterances."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+
+from .answer import Answer, Heard
+from .clips import SAMPLE_RATE, at_fixed_level
+from .endpoints import WINDOW_SECONDS, Window, pauses_in
+from .speech import SpeechFinder
+
+LONGEST_WINDOWS = round(20 / WINDOW_SECONDS)  # steady talk is cut after 20 s
+BETWEEN_COMMANDS_WINDOWS = 6
+LEAST_CONFIDENCE = 0.5  # of the parts, on average
+
+
+@dataclass(frozen=True)
+class Utterances:
+    """Gives `recognise` one utterance at a time."""
+
+    recognise: Callable[[Sequence[np.ndarray]], list[Answer]]
+    finder: SpeechFinder
+
+    def commands_in(self, stretch: Iterator[Window]) -> Iterator[Heard]:
+        windows: list[Window] = []
+        for window in stretch:
+            if len(windows) == LONGEST_WINDOWS:
+                half = LONGEST_WINDOWS // 2
+                pause = max(pauses_in(windows[half:]), key=len, default=None)
+                cut = half + _cut_in(pause) if pause else len(windows)
+                yield from self._whole_or_parts(windows[:cut])
+                del windows[:cut]
+            windows.append(window)
+        yield from self._whole_or_parts(windows)
+
+    def _whole_or_parts(self, windows: list[Window]) -> list[Heard]:
+        """A short pause may lie within a sentence or between two. The model tells which."""
+        whole = self._understood(windows)
+        cuts = [_cut_in(one) for one in pauses_in(windows) if len(one) >= BETWEEN_COMMANDS_WINDOWS]
+        if not cuts:
+            return whole
+        to_beat = max([LEAST_CONFIDENCE, *(heard.confidence for heard in whole)])
+        parts = [windows[start:stop] for start, stop in pairwise([0, *cuts, len(windows)])]
+        apart, doubt = [], 0.0
+        for part in parts:
+            heard = self._understood(part)
+            apart, doubt = apart + heard, doubt + 1 - sum(one.confidence for one in heard)
+            if 1 - doubt / len(parts) <= to_beat:  # even if it is certain of all the rest
+                return whole
+        return apart
+
+    def _understood(self, windows: list[Window]) -> list[Heard]:
+        """One command, or none."""
+        clip = at_fixed_level(np.concatenate([window.samples for window in windows]))
+        if not self.finder.has_speech(clip):
+            return []
+        speech = windows[0].start + np.flatnonzero(self.finder.speech_mask(clip))
+        [answer] = self.recognise([clip])
+        start, end = (speech[[0, -1]] / SAMPLE_RATE).tolist()
+        return [] if answer.intent is None else [Heard(answer, start, end)]
+
+
+def _cut_in(pause: range) -> int:
+    """Early, since the detector is late to hear speech both end and begin."""
+    return pause.start + len(pause) // 3
