@@ -47,10 +47,12 @@ class Heads(nn.Module):
         """Fit to a frozen backbone's vectors, whose large shared offset would slow learning."""
         dense, indicators = vectors.tensor_split([self.dense], 1)
         self.centre.copy_(vectors.mean(0))
-        if self.dense:
+        plenty = max(1, len(vectors) / FEW_ROWS) ** 0.5
+        if self.dense:  # with more rows these find the details, and indicators add only noise
             self.scale[: self.dense] = standardising_scale(dense)
+            self.lasso_factor = LASSO_FACTOR * plenty
         else:  # indicators alone must carry the rare words too, which more rows make safe
-            self.lasso_factor = LASSO_FACTOR * min(1, FEW_ROWS / len(vectors)) ** 0.5
+            self.lasso_factor = LASSO_FACTOR / plenty
         if indicators.numel():  # all alike, or the rarest would count most
             self.scale[self.dense :] = INDICATOR_SCALE / (float(indicators.max()) or 1)
         self.bias.requires_grad_(True)
