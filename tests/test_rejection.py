@@ -15,7 +15,7 @@ from slurpfood.audio import SAMPLE_RATE, as_clip
 from slurpfood.audio.speech import has_speech
 from slurpfood.cli import app
 from slurpfood.models.intent import IntentModel
-from slurpfood.models.rejection import SHRINKAGE, Gaussians, Rejection
+from slurpfood.models.rejection import LENGTH_POWER, SHRINKAGE, Gaussians, Judged, Rejection
 
 STORED = Path(__file__).parent / "stored"
 SPEECH = STORED / "headset.ogg"
@@ -29,6 +29,10 @@ def rows_of(count, width, seed):
     targets = torch.arange(count) % 3
     noise = torch.randn(count, width, generator=torch.Generator().manual_seed(seed))
     return 50 + noise + 5 * torch.eye(3, width)[targets], targets
+
+
+def of_length(vectors, frames=1):
+    return Judged(vectors, torch.full([len(vectors)], frames))
 
 
 def sure_of(targets):
@@ -52,9 +56,19 @@ def test_the_distance_is_mahalanobis_s(width):
 def test_right_dev_answers_are_kept_and_far_vectors_are_not(train_rows, dev_rows, width):
     dev, targets = rows_of(dev_rows, width, 1)
     dev[::5] += 3  # a second microphone
-    rejection = Rejection.fit(*rows_of(train_rows, width, 0), dev, targets, sure_of(targets))
-    assert rejection.accepts(dev).float().mean() >= 0.95
-    assert not rejection.accepts(dev + 100).any()
+    rejection = Rejection.fit(
+        *rows_of(train_rows, width, 0), of_length(dev), targets, sure_of(targets)
+    )
+    assert rejection.accepts(of_length(dev)).float().mean() >= 0.95
+    assert not rejection.accepts(of_length(dev + 100)).any()
+
+
+def test_a_long_clip_must_lie_nearer_than_a_short_one():
+    dev, targets = rows_of(100, 20, 1)
+    rejection = Rejection.fit(*rows_of(300, 20, 0), of_length(dev, 50), targets, sure_of(targets))
+    aside = dev + torch.eye(20)[10:].sum(0)
+    assert rejection.accepts(of_length(aside, 25)).float().mean() > 0.9
+    assert rejection.accepts(of_length(aside, 1000)).float().mean() < 0.1
 
 
 def test_a_sentence_vector_in_a_new_direction_is_refused_though_it_is_near():
@@ -64,11 +78,13 @@ def test_a_sentence_vector_in_a_new_direction_is_refused_though_it_is_near():
         return torch.cat([vectors, torch.ones(count, 7)], 1), targets
 
     (train, train_targets), (dev, targets) = texts(300, 0), texts(100, 1)
-    rejection = Rejection.fit(train, train_targets, dev, targets, sure_of(targets), indicators=7)
+    rejection = Rejection.fit(
+        train, train_targets, of_length(dev), targets, sure_of(targets), indicators=7
+    )
     new = train.mean(0, keepdim=True) + 0.3 * torch.eye(27)[15]
-    assert rejection.accepts(dev).float().mean() >= 0.95
+    assert rejection.accepts(of_length(dev)).float().mean() >= 0.95
     assert rejection.gaussians.distances(new[:, :20]) < rejection.threshold
-    assert not rejection.accepts(new)
+    assert not rejection.accepts(of_length(new))
 
 
 def test_sounds_are_not_speech_and_a_faint_voice_between_them_is():
@@ -92,10 +108,10 @@ def test_a_model_with_no_threshold_refuses_what_is_not_speech(kind, tmp_path):
 def test_a_saved_threshold_refuses_speech_and_may_accept_a_chord(tmp_path):
     model = IntentModel.load(STORED / "format_1/whisper")
     ((guess, confidence),) = model.recognise([load_audio(SPEECH)])
-    chord = model.outputs([as_clip(CHORD)])[0]
+    chord, frames = model.outputs([as_clip(CHORD)])[0]
     near = chord + 1e-3 * (rows_of(30, chord.shape[1], 0)[0] - 50)
     gaussians = Gaussians.fit(near, torch.zeros(30))
-    threshold = 2 * float(gaussians.distances(near).max())
+    threshold = 2 * float(gaussians.distances(near).max() * frames**LENGTH_POWER)
     model.rejection = Rejection(gaussians, threshold, needs_speech=False)
     model.save(tmp_path, "A card")
     recogniser = Recogniser(tmp_path)

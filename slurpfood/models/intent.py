@@ -18,7 +18,7 @@ from slurpfood.models.folder import SavedModel, load_model, save_model
 from slurpfood.models.heads import Heads
 from slurpfood.models.labels import Labels
 from slurpfood.models.pooling import MeanPooling, normalised
-from slurpfood.models.rejection import Gaussians, Rejection
+from slurpfood.models.rejection import Gaussians, Judged, Rejection
 from slurpfood.runtime.answer import Answer, Reason
 
 KIND = "trained"
@@ -89,6 +89,11 @@ class IntentModel(nn.Module):
         vectors = MeanPooling()(*self.encode(features, lengths))
         return vectors.view(len(lengths), -1, vectors.shape[1]).mean(1)
 
+    def frame_counts(self, lengths: np.ndarray) -> Tensor:
+        """How many frames each example has, or a pair's recordings have on average."""
+        counts = self.backbone.output_lengths(torch.as_tensor(lengths).flatten())
+        return counts.view(len(lengths), -1).float().mean(1)
+
     def encode(self, features: Tensor, lengths: np.ndarray | Tensor) -> tuple[Tensor, Tensor]:
         """The frames that are pooled, and how many each recording has."""
         steps = torch.as_tensor(lengths).flatten()
@@ -113,17 +118,17 @@ class IntentModel(nn.Module):
         return list(map(self._answer, clips))
 
     def _answer(self, clip: np.ndarray) -> Answer:
-        rejection, (vectors, log_probabilities) = self.rejection, self.outputs([clip])
+        rejection, (judged, log_probabilities) = self.rejection, self.outputs([clip])
         reason: Reason | None = None
         if not clip.any() or ((not rejection or rejection.needs_speech) and not has_speech(clip)):
             reason = "no_speech"
-        elif rejection and not rejection.accepts(vectors):
+        elif rejection and not rejection.accepts(judged):
             reason = "no_match"
         confidence, best = log_probabilities[0].exp().max(0)
         return Answer.of(self.labels[int(best)], float(confidence), reason)
 
-    def outputs(self, clips: Sequence[np.ndarray | Tensor]) -> tuple[Tensor, Tensor]:
-        """The clips' vectors as `rejection` judges them, and their `log_probabilities`."""
+    def outputs(self, clips: Sequence[np.ndarray | Tensor]) -> tuple[Judged, Tensor]:
+        """The clips as `rejection` judges them, and their `log_probabilities`."""
         device = self.heads.centre.device
         with exact_inference(device):
             whole = [torch.as_tensor(clip).numpy(force=True) for clip in clips]
@@ -135,7 +140,7 @@ class IntentModel(nn.Module):
             vectors = self.embed(padded, lengths)
             is_fixed = any_pooling.is_fixed(self.pooling)
             judged = vectors if is_fixed else self.mean_frames(padded, lengths)
-            return judged, self(vectors, None).log_softmax(1)
+            return Judged(judged, self.frame_counts(lengths)), self(vectors, None).log_softmax(1)
 
     def save(self, folder: Path, card: str) -> None:
         description = {

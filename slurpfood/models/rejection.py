@@ -20,7 +20,16 @@ TINY = 1e-8
 RIGHT_ANSWERS_KEPT = 0.98  # by each of two limits
 ROUNDING = 1.005  # a clip's vector differs a little between devices and precisions
 # A new room or voice takes a clip past dev's own distances, and another language much further.
-MARGIN = 1.6  # times dev's median distance
+MARGIN = 1.45  # times dev's median distance
+# A mean of many frames lies near any other, so a distance is scaled by a power of their number.
+LENGTH_POWER = 0.2
+
+
+class Judged(NamedTuple):
+    """What `Rejection` goes by."""
+
+    vectors: Tensor  # [clips, width]
+    frames: Tensor  # [clips]: how many were pooled into each
 
 
 class Gaussians(NamedTuple):
@@ -81,7 +90,7 @@ class Rejection:
         cls,
         train_vectors: Tensor,
         train_targets: Tensor,
-        dev_vectors: Tensor,
+        dev: Judged,
         dev_targets: Tensor,
         dev_log_probabilities: Tensor,
         indicators: int = 0,
@@ -93,17 +102,19 @@ class Rejection:
         """
         width = train_vectors.shape[1] - indicators or indicators
         gaussians = Gaussians.fit(train_vectors[:, :width].float().cpu(), train_targets.cpu())
-        dev = dev_vectors[:, :width].float().cpu()
+        vectors = dev.vectors[:, :width].float().cpu()
         is_right = dev_log_probabilities.argmax(1).cpu() == dev_targets.cpu()
-        right = dev[is_right] if is_right.any() else dev
-        lenient = MARGIN * float(gaussians.distances(dev).median())
-        relative = _limit(gaussians.relative_distances(right)) if indicators else None
-        return cls(gaussians, max(_limit(gaussians.distances(right)), lenient), relative)
+        right = is_right if is_right.any() else ~is_right
+        distances = gaussians.distances(vectors) * dev.frames.cpu() ** LENGTH_POWER
+        threshold = max(_limit(distances[right]), MARGIN * float(distances.median()))
+        relative = _limit(gaussians.relative_distances(vectors[right])) if indicators else None
+        return cls(gaussians, threshold, relative)
 
-    def accepts(self, vectors: Tensor) -> Tensor:
-        """A bool for each of the vectors of `IntentModel.outputs`."""
-        vectors = vectors[:, : len(self.gaussians.scale)].float().cpu()
-        is_near = self.gaussians.distances(vectors) <= self.threshold
+    def accepts(self, clips: Judged) -> Tensor:
+        """A bool for each clip of `IntentModel.outputs`."""
+        vectors = clips.vectors[:, : len(self.gaussians.scale)].float().cpu()
+        distances = self.gaussians.distances(vectors) * clips.frames.cpu() ** LENGTH_POWER
+        is_near = distances <= self.threshold
         if self.relative_threshold is None:
             return is_near
         return is_near & (self.gaussians.relative_distances(vectors) <= self.relative_threshold)

@@ -91,6 +91,11 @@ class Examples:
             while waiting:
                 yield self._on_device(waiting.popleft().result())
 
+    def frame_counts(self, batch: Batch, model: IntentModel) -> Tensor:
+        """How many frames the model pools for each row of a batch that is scored."""
+        assert batch.lengths is not None
+        return model.frame_counts(batch.lengths)
+
     def texts(self) -> dict[str, list[str]]:
         """What the front ends have to say of each row as it is scored, by column."""
         columns = defaultdict(list)
@@ -143,7 +148,11 @@ class PooledExamples(Examples):
 
     def __init__(self, table: pd.DataFrame, model: IntentModel, source: Source) -> None:
         super().__init__(table, model, source)
-        self.vectors = torch.stack([self._pooled(model, own) for own in source.front_ends])
+        pooled = [self._pooled(model, own) for own in source.front_ends]
+        self.vectors, self.frames = (torch.stack(part) for part in zip(*pooled, strict=True))
+
+    def frame_counts(self, batch: Batch, model: IntentModel) -> Tensor:
+        return self.frames[self._turns(batch.rows, 0), batch.rows]
 
     def batches(self, plan: Sequence[np.ndarray], epoch: int = 0) -> Iterator[Batch]:
         # Gathered all at once, as a step on vectors takes hardly longer than picking its rows.
@@ -153,16 +162,17 @@ class PooledExamples(Examples):
             targets = self.targets[order].to(self.device).split(sizes)
             yield from map(Batch, repeat(self), plan, vectors, repeat(None), targets)
 
-    def _pooled(self, model: IntentModel, front_end: FrontEnd) -> Tensor:
+    def _pooled(self, model: IntentModel, front_end: FrontEnd) -> tuple[Tensor, Tensor]:
         which, keys = pd.factorize(self.recordings.ravel())
         vectors = torch.empty(len(keys), model.backbone.width, device=self.device)
+        lengths = np.empty(len(keys), np.int64)
         with exact_inference(self.device):
             for index, key in enumerate(keys):
                 (features,) = front_end([key])
-                vectors[index] = model.embed(
-                    features[None].to(self.device), np.array([len(features)])
-                )
-        return vectors[which].unflatten(0, self.recordings.shape).mean(1)
+                lengths[index] = len(features)
+                vectors[index] = model.embed(features[None].to(self.device), lengths[[index]])
+        by_row = which.reshape(self.recordings.shape)
+        return vectors[by_row].mean(1), model.frame_counts(lengths[by_row])
 
 
 def as_tensor(column: pd.Series) -> Tensor:

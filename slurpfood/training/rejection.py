@@ -40,7 +40,7 @@ def fit_rejection(model: IntentModel, datasets: Mapping[str, Examples]) -> Rejec
     rejection = Rejection.fit(
         seen.vectors,
         seen.targets,
-        held_out.vectors,
+        held_out.judged,
         held_out.targets,
         held_out.log_probabilities,
         model.backbone.indicators,

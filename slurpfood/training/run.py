@@ -96,7 +96,7 @@ class Run:
             name: Scored(
                 datasets[name].table["ID"],
                 own.log_probabilities,
-                rejection.accepts(own.vectors) if rejection else None,
+                rejection.accepts(own.judged) if rejection else None,
                 datasets[name].texts(),
             )
             for name, own in scores.items()

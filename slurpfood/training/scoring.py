@@ -10,6 +10,7 @@ from torch import Tensor
 from slurpfood.console import progress_bar
 from slurpfood.models.any_pooling import is_fixed
 from slurpfood.models.intent import IntentModel
+from slurpfood.models.rejection import Judged
 from slurpfood.training import processes
 from slurpfood.training.batching import scoring_plan
 from slurpfood.training.examples import Batch, Examples
@@ -20,9 +21,14 @@ class Scores(NamedTuple):
     """Pooled vectors and log-probabilities in the rows' order, and the rows' mean loss."""
 
     vectors: Tensor
+    frames: Tensor
     log_probabilities: Tensor
     targets: Tensor
     loss: float
+
+    @property
+    def judged(self) -> Judged:
+        return Judged(self.vectors, self.frames)
 
     @property
     def accuracy(self) -> float:
@@ -49,6 +55,7 @@ def score(
     width = model.backbone.width if takes_means else model.heads.linear.in_features
     vectors = torch.zeros(len(rows), width, device=examples.device)
     log_probabilities = vectors.new_zeros(len(rows), len(model.labels))
+    frames = torch.zeros(len(rows))
     loss_sum = vectors.new_zeros((), dtype=torch.float64)
     calls: list[tuple[Tensor, Tensor]] = []
     batches = examples.batches([rows[places] for places in plan])
@@ -68,9 +75,10 @@ def score(
             if takes_means and batch.lengths is not None:
                 pooled = model.mean_frames(batch.features, batch.lengths)
             vectors[places], log_probabilities[places] = pooled.float(), scores.float()
-    own = vectors.cpu(), log_probabilities.cpu(), loss_sum.cpu()
-    vectors, log_probabilities, loss_sum = (
+            frames[places] = examples.frame_counts(batch, model)
+    own = vectors.cpu(), frames, log_probabilities.cpu(), loss_sum.cpu()
+    vectors, frames, log_probabilities, loss_sum = (
         torch.stack(parts).sum(0) for parts in zip(*processes.gathered(own), strict=True)
     )
     loss = float(loss_sum) / max(len(rows), 1)  # every row of a test set may be unusable
-    return Scores(vectors, log_probabilities, examples.targets[rows], loss)
+    return Scores(vectors, frames, log_probabilities, examples.targets[rows], loss)
