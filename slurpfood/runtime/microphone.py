@@ -17,7 +17,7 @@ logger = logging.getLogger(__name__)
 BLOCK_SECONDS = 0.032
 BACKLOG_SECONDS = 30  # kept while the model, or the script that acts on its answers, is busy
 PATIENCE_SECONDS = 5  # with a device that gives nothing, or only zeros
-OTHER_WAY = "Or pipe a recorder's sound in: arecord -f S16_LE -r 16000 | ... listen ... -"
+OTHER_WAY = "Or give - in place of a file, and pipe in a recorder, such as arecord -f cd"
 
 
 def open_microphone(device: str | int | None = None) -> Iterator[Piece]:
