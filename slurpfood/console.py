@@ -14,6 +14,8 @@ from tqdm import tqdm
 
 from slurpfood_prep.errors import InputError
 
+FILE_ONLY = "file_only"  # a key of `extra` that keeps a log record off the terminal
+
 _hides_bars = ContextVar("hides_bars", default=False)
 
 
@@ -69,4 +71,5 @@ def _quieten_libraries() -> None:
         warnings.simplefilter("ignore")
     console = logging.StreamHandler()
     console.addFilter(lambda record: record.name.startswith(("slurpfood", "__main__")))
+    console.addFilter(lambda record: not getattr(record, FILE_ONLY, False))
     logging.basicConfig(level=logging.INFO, format="%(message)s", handlers=[console])

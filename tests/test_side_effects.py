@@ -66,6 +66,17 @@ def test_a_command_caps_the_kernel_caches():
     assert set(CAPS) <= set(python("-c", script).split())
 
 
+def test_a_record_for_the_file_only_stays_off_the_terminal():
+    script = """
+import logging, sys, slurpfood.console as c
+sys.stderr = sys.stdout
+with c.plain_errors():
+    for only in (True, False):
+        logging.getLogger("slurpfood").info(only, extra={c.FILE_ONLY: only})
+"""
+    assert python("-c", script).split() == ["False"]
+
+
 @pytest.mark.filterwarnings("ignore:.*CUDA")
 def test_tf32_is_off_only_during_inference_on_a_gpu():
     matmul = torch.backends.cuda.matmul

@@ -155,5 +155,5 @@ def test_an_array_survives_a_failure_a_pre_emption_and_a_time_limit(cluster, tmp
     slurm_log = (tmp_path / "results" / "slurm" / "1_0_0_log.out").read_text()
     assert "DUE TO PREEMPTION" in slurm_log
     assert "Requeued job" in slurm_log
-    assert slurm_log.count("Epoch 1:") == 1
-    assert "Epoch 400:" in slurm_log
+    assert run_log.read_text().count("Epoch 1:") == 1
+    assert "Epoch 400:" in run_log.read_text()

@@ -14,7 +14,7 @@ import torch
 from torch import Tensor
 from torch.nn.parallel import DistributedDataParallel
 
-from slurpfood.console import progress_bar
+from slurpfood.console import FILE_ONLY, progress_bar
 from slurpfood.training import processes
 from slurpfood.training.batching import training_plan
 from slurpfood.training.examples import Batch, Examples
@@ -29,6 +29,7 @@ logger = logging.getLogger(__name__)
 DTYPES = {"fp32": torch.float32, "fp16": torch.float16, "bf16": torch.bfloat16}
 # Reading a loss waits for the GPU, so losses are read this many steps at a time.
 STEPS_BETWEEN_READINGS = 50
+LEAST_SECONDS_SHOWN = 1  # quicker epochs would scroll the result away, and are only in log.txt
 EPOCH_LINE = (
     "Epoch {epoch}: train loss {train_loss:.3f}, dev loss {dev_loss:.3f}, "
     "dev accuracy {dev_accuracy:.1%} ({seconds:.1f} s)"
@@ -211,7 +212,9 @@ class ResumableBrain(CheckpointedBrain):
     def _fit_valid(self, valid_set: Examples, epoch: int) -> None:
         scores = self._score(valid_set, sb.Stage.VALID, epoch)
         self.progress = self.progress.after_epoch(scores.loss, scores.accuracy)
-        logger.info(EPOCH_LINE.format(**self.progress.history[-1]))
+        summary = self.progress.history[-1]
+        is_brief = summary["seconds"] < LEAST_SECONDS_SHOWN
+        logger.info(EPOCH_LINE.format(**summary), extra={FILE_ONLY: is_brief})
         if self.progress.best_epoch == epoch:
             self.best_weights = changing_weights(self.model)
         self._gather_recoverables()
