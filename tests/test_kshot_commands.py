@@ -77,7 +77,7 @@ def options(tiny_source, tmp_path_factory):
 @pytest.fixture(scope="module")
 def small(tiny_source, tmp_path_factory):
     file = tmp_path_factory.mktemp("encoder") / "smaller.yaml"
-    text = (ENCODERS / "small.yaml").read_text()
+    text = (ENCODERS / "small.yaml").read_text().replace("layer: 4", "layer: 3")
     file.write_text(re.sub(r"openai/whisper-\w+", str(tiny_source("whisper")), text))
     return f"--small_encoder={file}"
 

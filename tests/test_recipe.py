@@ -123,6 +123,8 @@ def encoder_settings(request, tiny_source, tiny_ctc, tiny_meaning):
     if name == "fused":
         whisper = {"whisper_source": tiny_source("whisper"), "whisper_layer": 2}
         return {"encoder": name, "layer": 2, **whisper}
+    if name == "small":
+        return {"encoder": name, "encoder_source": tiny_source("whisper"), "layer": 3}
     if name == "transformers":
         return {"encoder": name, "encoder_source": tiny_source("wav2vec2-conformer")}
     own = {"meaning": tiny_meaning, "phones": {"encoder": name, "encoder_source": tiny_ctc}}

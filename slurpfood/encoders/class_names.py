@@ -18,6 +18,7 @@ STABLE_NAMES = {
     "fused": "slurpfood.encoders.fused.FusedBackbone",
     "phones": "slurpfood.encoders.phones.PhoneBackbone",
     "meaning": "slurpfood.encoders.meaning.MeaningBackbone",
+    "small": "slurpfood.encoders.small.SmallBackbone",
     "transformers": "slurpfood.encoders.transformers.TransformersBackbone",
     "lobe": "slurpfood.encoders.lobe.LobeBackbone",
     "fixed_batch_norm": "slurpfood.encoders.batch_norm.FixedBatchNorm",

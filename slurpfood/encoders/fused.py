@@ -6,10 +6,8 @@ from typing import Any, Self
 
 import torch
 from torch import Tensor
-from torch.nn.utils.rnn import pad_sequence, unpad_sequence
 
 from slurpfood.encoders.base import Backbone
-from slurpfood.encoders.packed.backbone import PackedBackbone
 from slurpfood.encoders.wav2vec2 import Wav2Vec2Backbone
 from slurpfood.encoders.whisper import WhisperBackbone
 from slurpfood_prep.errors import InputError
@@ -30,7 +28,7 @@ class FusedBackbone(Backbone):
         return self.front_end_batch([clip])[0]
 
     def front_end_batch(self, clips: Sequence[Tensor]) -> list[Tensor]:
-        pairs = zip(_together(self.wav2vec2, clips), _together(self.whisper, clips), strict=True)
+        pairs = zip(self.wav2vec2.together(clips), self.whisper.together(clips), strict=True)
         # Whisper pads a clip's edges, so it has a frame or two more.
         return [torch.cat([first, second[: len(first)]], dim=1) for first, second in pairs]
 
@@ -43,11 +41,3 @@ class FusedBackbone(Backbone):
             Wav2Vec2Backbone.rebuild(settings["wav2vec2"], folder),
             WhisperBackbone.rebuild(settings["whisper"], folder),
         )
-
-
-def _together(backbone: PackedBackbone, clips: Sequence[Tensor]) -> list[Tensor]:
-    """Each clip's front end. A short clip alone spends most of its time fetching weights."""
-    frames = [backbone.convolutions(clip) for clip in clips]
-    lengths = torch.tensor([len(one) for one in frames])
-    heard = backbone.lower_layers(pad_sequence(frames, batch_first=True), lengths)
-    return unpad_sequence(heard, lengths, batch_first=True)

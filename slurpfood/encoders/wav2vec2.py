@@ -25,6 +25,7 @@ from slurpfood.encoders.pretrained import PLAIN_PATH, Config, config_of, weights
 from slurpfood_prep.errors import InputError
 from slurpfood_prep.files import read_json
 
+INPUT_EPSILON = 1e-7
 MODEL_CLASSES = {"wavlm": "WavLMModel", "wav2vec2": "Wav2Vec2Model", "hubert": "HubertModel"}
 RENAMES = {
     "feature_extractor.conv_layers": "convolutions.layers",
@@ -126,7 +127,7 @@ class Convolutions(nn.Module):
 
     def forward(self, clip: Tensor) -> Tensor:
         if self.normalise:
-            clip = nn.functional.layer_norm(clip, clip.shape, eps=1e-7)
+            clip = nn.functional.layer_norm(clip, clip.shape, eps=INPUT_EPSILON)
         return self.layers(clip[None, None])[0].T
 
 

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from .clips import at_fixed_level
+from .encoder import open_session
 
 WINDOW_SAMPLES = 512
 CONTEXT_SAMPLES = 64
@@ -127,8 +128,4 @@ def _both_ways(finder: SpeechFinder, float32_bytes: bytes) -> tuple[np.ndarray, 
 
 @functools.cache
 def _session(detector: Path) -> Any:
-    import onnxruntime  # a run whose features are all cached does without it
-
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = options.inter_op_num_threads = 1  # clips are shared out instead
-    return onnxruntime.InferenceSession(str(detector), options, ["CPUExecutionProvider"])
+    return open_session(detector)

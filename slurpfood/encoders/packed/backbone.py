@@ -1,11 +1,12 @@
 """Convolutions and a transformer, with a movable line between the frozen and the trained."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Self
 
 import torch
 from torch import Tensor, nn
+from torch.nn.utils.rnn import pad_sequence, unpad_sequence
 
 from slurpfood.encoders import adapters
 from slurpfood.encoders.base import Backbone
@@ -137,6 +138,13 @@ class PackedBackbone(Backbone):
         frames = self.convolutions(clip)
         frames = self.lower_layers(frames[None], torch.tensor([len(frames)]))[0]
         return self.layer_sum.for_cache(frames) if self.layer_sum and not self.upper else frames
+
+    def together(self, clips: Sequence[Tensor]) -> list[Tensor]:
+        """The frozen part's frames. A short clip alone spends most of its time fetching weights."""
+        frames = [self.convolutions(clip) for clip in clips]
+        lengths = torch.tensor([len(one) for one in frames])
+        heard = self.lower_layers(pad_sequence(frames, batch_first=True), lengths)
+        return unpad_sequence(heard, lengths, batch_first=True)
 
     def lower_layers(self, frames: Tensor, lengths: Tensor) -> Tensor:
         """The frozen layers alone, over a padded batch of the convolutions' frames."""
