@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 import pandas as pd
 
@@ -11,10 +12,14 @@ from slurpfood_prep.containers import CutOffError
 from slurpfood_prep.errors import InputError, refuse
 from slurpfood_prep.headers import duration
 from slurpfood_prep.lengths import check_length
+from slurpfood_prep.patterns import read_names
 from slurpfood_prep.stretches import UNDECODED_BYTE, Stretch
 from slurpfood_prep.text import APOSTROPHE
 
 LAYOUT = "<speaker>/<intent>/<recording>"
+SPEECH_COMMANDS = "{intent}/{speaker}_nohash_{take}"
+SPEECH_COMMANDS_NOISE = "_background_noise_"
+SWAPPED_ADVICE = 'Put the speakers outside, or give enroll --pattern "{intent}/{speaker}/{take}".'
 AUDIO_EXTENSIONS = {
     *(".wav", ".wave", ".w64", ".aif", ".aifc", ".aiff", ".au", ".caf", ".sph", ".flac", ".wv"),
     *(".mp3", ".mpga", ".aac", ".m4a", ".ogg", ".oga", ".opus", ".weba", ".mka", ".wma"),
@@ -28,11 +33,21 @@ WORD_BREAK = re.compile(r"[ _\u200c\u200d-]+")
 SYSTEM_FOLDERS = {"__MACOSX", "@eaDir", "$RECYCLE.BIN", "System Volume Information"}
 
 
-def read_folder(folder: str | Path) -> pd.DataFrame:
+class Entry(NamedTuple):
+    """A recording within a folder. Its `place` may end as the name of a `Stretch` does."""
+
+    place: Path
+    speaker: str
+    intent: str
+
+
+def read_folder(folder: str | Path, pattern: str | None = None) -> pd.DataFrame:
     """List the recordings in `folder/<speaker>/<intent>/`, in name order.
 
     Hidden files, notes and pictures are passed over. An intent is the same however each speaker's
     folder for it was typed: its Unicode normal form, spacing, apostrophes and letter case.
+    Speech Commands' layout is known too. Any other needs a `pattern` for the end of each path, such
+    as `{intent}_{speaker}_{take}`.
 
     Returns
     -------
@@ -45,17 +60,41 @@ def read_folder(folder: str | Path) -> pd.DataFrame:
         Listing every recording that is misplaced or unusable.
     """
     folder = Path(folder).expanduser().absolute()
+    return labelled_manifest(folder, entries_of(folder, places_in(folder), pattern))
+
+
+def places_in(folder: Path) -> list[Path]:
+    """Where each recording lies within a corpus's folder."""
     if not folder.is_dir():
         raise InputError(f"{folder}: no such folder")
     places = [path.relative_to(folder) for path in audio_files(folder)]
     if not places:
         raise InputError(f"{folder}: holds no recordings; they belong in {LAYOUT}")
-    _check_depth(folder, places)
     garbled = [ascii(str(place)) for place in places if UNDECODED_BYTE.search(str(place))]
     refuse(f"{folder}: rename these, as their names are not in this computer's encoding", garbled)
-    speakers = [_tidy(place.parts[0]) for place in places]
-    intents = _one_spelling([place.parts[1] for place in places], parents=speakers)
-    return manifest_of(folder, places, speaker=speakers, intent=intents)
+    return places
+
+
+def entries_of(folder: Path, places: Sequence[Path], pattern: str | None = None) -> list[Entry]:
+    """The speaker and intent of each recording, by its folders or by its name."""
+    if not pattern and any(len(place.parts) == 2 and "_nohash_" in place.name for place in places):
+        pattern = SPEECH_COMMANDS
+        places = [place for place in places if place.parts[0] != SPEECH_COMMANDS_NOISE]
+    if not pattern:
+        _check_depth(folder, places)
+        return [Entry(place, *place.parts[:2]) for place in places]
+    pattern = _without_extension(Path(pattern.replace("\\", "/")))
+    depth = pattern.count("/") + 1
+    names = [_without_extension(Path(*place.parts[-depth:])) for place in places]
+    readings = read_names(names, pattern, folder)
+    return [Entry(place, *reading) for place, reading in zip(places, readings, strict=True)]
+
+
+def labelled_manifest(folder: Path, entries: Sequence[Entry]) -> pd.DataFrame:
+    """`manifest_of` the entries, with each intent in one spelling."""
+    speakers = [_tidy(entry.speaker) for entry in entries]
+    intents = _one_spelling([entry.intent for entry in entries], parents=speakers)
+    return manifest_of(folder, [entry.place for entry in entries], speaker=speakers, intent=intents)
 
 
 def audio_files(folder: Path, _above: frozenset[Path] = frozenset()) -> Iterator[Path]:
@@ -79,7 +118,7 @@ def audio_files(folder: Path, _above: frozenset[Path] = frozenset()) -> Iterator
 def manifest_of(folder: Path, places: Sequence[Path], **labels: Sequence[str]) -> pd.DataFrame:
     """A manifest of the recordings at `places` in `folder`, which also serve as their IDs."""
     seconds, problems = [], []
-    paths = [str(Stretch(str(folder / place))) for place in places]
+    paths = [str(Stretch.of(folder / place)) for place in places]
     for path in paths:
         try:
             seconds.append(duration(path))
@@ -99,10 +138,20 @@ def _holds_audio(path: Path) -> bool:
         return isinstance(error, CutOffError)
 
 
+def _without_extension(path: Path) -> str:
+    is_audio = path.suffix.lower() in AUDIO_EXTENSIONS
+    return _composed((path.with_suffix("") if is_audio else path).as_posix())
+
+
 def _check_depth(folder: Path, places: Sequence[Path]) -> None:
     depths = {len(place.parts) for place in places}
     hint = ""
-    if depths == {2}:
+    if depths == {1}:
+        hint = (
+            ". To enrol them as they are, give single takes a --pattern such as "
+            '"{intent}_{speaker}_{take}", and long sessions their labels or a commands.txt'
+        )
+    elif depths == {2}:
         hint = ". If they are all one speaker's, move their folders into one named for her"
     elif depths == {4} and len({place.parts[0] for place in places}) == 1:
         hint = f". Did you mean {folder / places[0].parts[0]}? They are"

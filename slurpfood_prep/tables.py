@@ -45,7 +45,7 @@ def read_table(path: Path | str, required: Sequence[str] = ()) -> pd.DataFrame:
 
 def read_numbered_table(path: Path | str, required: Sequence[str] = ()) -> pd.DataFrame:
     """`read_table`, indexed by each row's line in the file, for messages that name a row."""
-    lines = _read_lines(Path(path))
+    lines = list(io.StringIO(read_text(Path(path), "CSV UTF-8"), newline=""))
     header_line, separator = _find_header(lines, required, path)
     (_, header), *body = _parse(lines, header_line, separator, path).items()
     spelling = {column_key(name): name for name in required}
@@ -104,15 +104,15 @@ def numbers(cells: pd.Series) -> pd.Series:
     return pd.to_numeric(cells.str.replace(",", "."), errors="coerce").astype(float)
 
 
-def _read_lines(path: Path) -> list[str]:
+def read_text(path: Path, saved_as: str = "UTF-8") -> str:
+    """A file in UTF-8, or in UTF-16 with a byte order mark."""
     try:
-        text, _ = webencodings.decode(path.read_bytes(), "utf-8", errors="strict")
-        return list(io.StringIO(text, newline=""))
+        return webencodings.decode(path.read_bytes(), "utf-8", errors="strict")[0]
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}") from error
     except UnicodeDecodeError as error:
         line = error.object.count(b"\n", 0, error.start) + 1
-        raise InputError(f'{path}: line {line} is not UTF-8. Save it as "CSV UTF-8".') from error
+        raise InputError(f'{path}: line {line} is not UTF-8. Save it as "{saved_as}".') from error
 
 
 def _find_header(lines: list[str], required: Sequence[str], path: Path | str) -> tuple[int, str]:

@@ -22,7 +22,9 @@ recognised. Share it only as you would share the recordings.
 
 
 def enroll(
-    folder: Annotated[Path, typer.Argument(help="Recordings, in FOLDER/speaker/command/.")],
+    folder: Annotated[
+        Path, typer.Argument(help="Recordings in FOLDER/speaker/command/, or long sessions.")
+    ],
     model: Annotated[Path, typer.Argument(help="The folder to write the recogniser to.")],
     always_answer: Annotated[
         bool, typer.Option("--always_answer", help='Guess where it would say "not understood".')
@@ -34,16 +36,32 @@ def enroll(
     cache_folder: Annotated[
         Path | None, typer.Option("--cache_folder", help="Where encoded recordings are kept.")
     ] = None,
+    pattern: Annotated[
+        str | None, typer.Option(help='What names say, as in "{intent}_{speaker}_{take}".')
+    ] = None,
+    tier: Annotated[
+        list[str] | None,
+        typer.Option(help="The tier of a TextGrid or ELAN file with the commands."),
+    ] = None,
+    commands: Annotated[
+        Path | None, typer.Option(help="For sessions without labels: the commands in spoken order.")
+    ] = None,
+    takes: Annotated[
+        int, typer.Option(min=1, help="How often each of those is said in a row.")
+    ] = 1,
 ) -> None:
     """Make a recogniser from a few recordings of each command, and say how good it is."""
+    from slurpfood.enrolment.corpus import read_recordings
+    from slurpfood.enrolment.levels import check_levels
     from slurpfood.enrolment.recordings import default_classifier, enrol
-    from slurpfood.kshot.corpus import read_corpus
     from slurpfood.models.folder import check_replaceable
 
     model = model.expanduser()
     check_replaceable(model)
-    recordings = read_corpus(folder)
+    recordings = read_recordings(folder, pattern, tier or (), commands, takes)
     large, small = (default_classifier(name, cache_folder) for name in (encoder, small_encoder))
+    if not pattern and folder.expanduser().is_dir():
+        check_levels(recordings, small)
     recogniser, advice = enrol(recordings, large, small, always_answer)
     recogniser.save(model, MODEL_CARD.format(encoder=Path(encoder).stem, advice=advice))
     typer.echo(f"{advice}\n\nThe recogniser is in {model}")

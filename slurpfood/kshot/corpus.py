@@ -10,7 +10,7 @@ from slurpfood_prep.fsc import read_fsc
 from slurpfood_prep.grabo import read_grabo
 from slurpfood_prep.leaks import find_leaks
 from slurpfood_prep.manifest import read_manifest
-from slurpfood_prep.recordings import read_folder
+from slurpfood_prep.recordings import SWAPPED_ADVICE, read_folder
 
 PAPER_CORPORA = {"fsc": read_fsc, "grabo": read_grabo}
 
@@ -27,8 +27,18 @@ def read_corpus(
     if intents != "all":
         raise InputError(f"intents is {intents!r}, but only FSC and Grabo have tasks to choose")
     rows = _labelled_manifest(source) if source.is_file() else read_folder(source)
+    return check_intents(rows, source)
+
+
+def check_intents(rows: pd.DataFrame, source: Path) -> pd.DataFrame:
+    """The rows, if they have intents to tell apart."""
     if rows["intent"].nunique() < 2:
-        raise InputError(f"{source}: has one intent, {rows['intent'].iloc[0]}, but needs two")
+        only, hint = rows["intent"].iloc[0], ""
+        if source.is_dir() and rows["speaker"].nunique() > 1:
+            hint = (
+                f". If {only} is the speaker, the folders are the wrong way round. {SWAPPED_ADVICE}"
+            )
+        raise InputError(f"{source}: has one intent, {only}, but needs two{hint}")
     return rows
 
 

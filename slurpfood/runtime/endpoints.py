@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .clips import PEAK_LEVEL, SAMPLE_RATE
+from .clips import PEAK_LEVEL, SAMPLE_RATE, at_fixed_level
 from .speech import CONTEXT_SAMPLES, NOTHING_HEARD, WINDOW_SAMPLES, SpeechFinder
 
 WINDOW_SECONDS = WINDOW_SAMPLES / SAMPLE_RATE
@@ -80,6 +80,19 @@ def pauses_in(windows: Sequence[Window]) -> list[range]:
     runs = groupby(range(len(windows)), lambda index: windows[index].probability < least)
     quiet = [list(run) for is_quiet, run in runs if is_quiet]
     return [range(run[0], run[-1] + 1) for run in quiet if run[0] and run[-1] < len(windows) - 1]
+
+
+def clip_of(windows: Sequence[Window]) -> np.ndarray:
+    return at_fixed_level(np.concatenate([window.samples for window in windows]))
+
+
+def speech_in(windows: Sequence[Window], finder: SpeechFinder) -> tuple[float, float] | None:
+    """When speech starts and ends, in seconds, if a second and closer hearing finds any."""
+    clip = clip_of(windows)
+    if not finder.has_speech(clip):
+        return None
+    start, end = (windows[0].start + edge for edge in finder.speech_span(clip))
+    return start / SAMPLE_RATE, end / SAMPLE_RATE
 
 
 def _whole_windows(blocks: Iterable[np.ndarray]) -> Iterator[np.ndarray]:

@@ -22,6 +22,7 @@ MARGIN_WINDOWS = 2
 # probability, which is low for a whisper, and both are far below the usual half: doubt keeps sound.
 ONSET, OFFSET = 0.25, 0.15
 LEAST_TOP = 0.4  # or the detector's faint answer to silence would pass them
+LIKELY = 0.5
 # Under this top probability the detector is unsure of the clip, and all that is audible stays.
 SURE = 0.7
 AUDIBLE_DB = 35  # below the loudest window
@@ -70,6 +71,15 @@ class SpeechFinder:
         voicing = np.average(_voicing(windows), weights=blended * level + TINY)
         least = LEAST_MEAN_IF_VOICED if voicing >= VOICED else LEAST_MEAN_IF_WHISPERED
         return bool(np.average(np.maximum(forwards, backwards), weights=level) >= least)
+
+    def speech_span(self, clip: np.ndarray) -> tuple[int, int]:
+        """The samples at which speech most likely starts and ends. Doubt does not widen them."""
+        padded = np.pad(clip, _leads(clip)).astype(np.float32)
+        probabilities = np.mean(_both_ways(self, padded.tobytes()), axis=0)
+        likely = np.flatnonzero(probabilities >= LIKELY * probabilities.max())
+        edges = np.array([likely[0], likely[-1] + 1]) * WINDOW_SAMPLES - LEAD_SAMPLES
+        start, end = edges.clip(0, len(clip)).tolist()
+        return start, end
 
     def probabilities(self, led: np.ndarray, state: State) -> tuple[np.ndarray, State]:
         """The probability of speech in each window after the first `CONTEXT_SAMPLES`.

@@ -7,8 +7,7 @@ from itertools import pairwise
 import numpy as np
 
 from .answer import Answer, Heard
-from .clips import SAMPLE_RATE, at_fixed_level
-from .endpoints import WINDOW_SECONDS, Window, pauses_in
+from .endpoints import WINDOW_SECONDS, Window, clip_of, pauses_in, speech_in
 from .speech import SpeechFinder
 
 LONGEST_WINDOWS = round(20 / WINDOW_SECONDS)  # steady talk is cut after 20 s
@@ -53,13 +52,10 @@ class Utterances:
 
     def _understood(self, windows: list[Window]) -> list[Heard]:
         """One command, or none."""
-        clip = at_fixed_level(np.concatenate([window.samples for window in windows]))
-        if not self.finder.has_speech(clip):
+        if not (span := speech_in(windows, self.finder)):
             return []
-        speech = windows[0].start + np.flatnonzero(self.finder.speech_mask(clip))
-        [answer] = self.recognise([clip])
-        start, end = (speech[[0, -1]] / SAMPLE_RATE).tolist()
-        return [] if answer.intent is None else [Heard(answer, start, end)]
+        [answer] = self.recognise([clip_of(windows)])
+        return [] if answer.intent is None else [Heard(answer, *span)]
 
 
 def _cut_in(pause: range) -> int:

@@ -1,0 +1,81 @@
+"""Speakers and intents, read from files' names by a pattern such as `{intent}_{speaker}_{take}`."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from slurpfood_prep.errors import InputError, refuse
+
+FIELD = re.compile(r"\{(\w*)\}")
+LONE_SPEAKER = "speaker"
+
+
+class Reading(NamedTuple):
+    speaker: str
+    intent: str
+
+
+def read_names(names: Sequence[str], pattern: str, folder: Path) -> list[Reading]:
+    """The speaker and intent in each name. Fields of any other name are passed over.
+
+    Where the separator also occurs within those two, the other names show where they part.
+
+    >>> names = ["zoom_in_jo_1", "open_jo_1", "zoom_in_mary_ann_1", "open_mary_ann_1"]
+    >>> read_names(names, "{intent}_{speaker}_{take}", Path())[2]
+    Reading(speaker='mary_ann', intent='zoom_in')
+    """
+    expression = _expression(pattern)
+    possible = [_readings(name, expression) for name in names]
+    unmatched = [name for name, readings in zip(names, possible, strict=True) if not readings]
+    refuse(f"{folder}: these names do not fit {pattern}", unmatched)
+    pairs = {reading for readings in possible for reading in readings}
+    intents_of = Counter(pair.speaker for pair in pairs)
+    speakers_of = Counter(pair.intent for pair in pairs)
+
+    def support(reading: Reading) -> tuple[int, int, int]:
+        return intents_of[reading.speaker], speakers_of[reading.intent], len(reading.intent)
+
+    chosen = [max(readings, key=support) for readings in possible]
+    speakers, intents = map(set, zip(*chosen, strict=True))
+    if len(speakers) > 1 and len(set(chosen)) == len(intents):  # no two say the same
+        refuse(
+            f"{folder}: in these names, it is unclear which part is the speaker and which the "
+            "intent. Part them with a mark that neither holds",
+            [name for name, readings in zip(names, possible, strict=True) if len(readings) > 1],
+        )
+    return chosen
+
+
+def _expression(pattern: str) -> str:
+    """A regular expression, with `{length}` for the length of the intent."""
+    parts = FIELD.split(pattern)
+    texts, fields = parts[::2], [name.lower() for name in parts[1::2]]
+    fields = ["intent" if name == "command" else name for name in fields]
+    if fields.count("intent") != 1 or fields.count("speaker") > 1:
+        raise InputError(
+            f"The pattern {pattern} needs one {{intent}}, and at most one {{speaker}}, "
+            'as in "{intent}_{speaker}_{take}"'
+        )
+    groups = {"intent": "(?P<intent>[^/]{length})", "speaker": "(?P<speaker>[^/]+?)"}
+    expression = re.escape(texts[0])
+    for field, before, after in zip(fields, texts, texts[1:], strict=False):
+        # Any other field stops at the marks around it or, if it touches a name, is a number.
+        marks = re.escape("".join(mark for mark in before[-1:] + after[:1] if not mark.isalnum()))
+        expression += groups.get(field, f"[^/{marks}]+" if before or after else r"(?<!\d)\d+")
+        expression += re.escape(after)
+    return expression
+
+
+def _readings(name: str, expression: str) -> list[Reading]:
+    def matched(length: str) -> re.Match[str] | None:
+        return re.fullmatch(expression.replace("{length}", length), name, re.IGNORECASE)
+
+    if not (shortest := matched("+?")) or not (longest := matched("+")):
+        return []
+    lengths = range(len(shortest["intent"]), len(longest["intent"]) + 1)
+    return [
+        Reading(found.groupdict().get("speaker", LONE_SPEAKER), found["intent"])
+        for found in filter(None, (matched(f"{{{length}}}") for length in lengths))
+    ]
