@@ -19,7 +19,7 @@ _TIME = r"(\d+(?:[.,]\d+)?)"
 AUDACITY_LABEL = re.compile(rf"\s*{_TIME}[\s;]+{_TIME}(?:[\s;]+(.*))?")
 AUDACITY_FREQUENCIES = "\\"  # begins the line under a label that was drawn on a spectrogram
 COMMAND_TIERS = {"command", "commands", "intent", "intents"}
-PAUSES = {"sil", "sp", "silent", "silence", "eps"}  # as aligners and Praat's own detector put it
+PAUSES = {"sil", "<sil>", "sp", "<eps>", "silent", "silence"}  # by aligners, and by Praat itself
 
 
 class Label(NamedTuple):
@@ -84,7 +84,7 @@ def _praat(path: Path) -> Tiers:
     for tier in parseTextgridStr(text, includeEmptyIntervals=True)["tiers"]:
         labels = [Label(float(one[0]), float(one[-2]), one[-1]) for one in tier["entries"]]
         if all(label.text for label in labels):  # where blanks mark the pauses, these are words
-            labels = [label for label in labels if letters_key(label.text) not in PAUSES]
+            labels = [label for label in labels if label.text.lower() not in PAUSES]
         tiers.append((tier["name"], [label for label in labels if label.text]))
     return tiers
 

@@ -27,7 +27,11 @@ def read_names(names: Sequence[str], pattern: str, folder: Path) -> list[Reading
     Reading(speaker='mary_ann', intent='zoom_in')
     """
     expression = _expression(pattern)
-    possible = [_readings(name, expression) for name in names]
+    by_length = [
+        re.compile(expression.replace("{length}", f"{{{length}}}"), re.IGNORECASE)
+        for length in range(1, max(map(len, names)) + 1)
+    ]
+    possible = [_readings(name, by_length) for name in names]
     unmatched = [name for name, readings in zip(names, possible, strict=True) if not readings]
     refuse(f"{folder}: these names do not fit {pattern}", unmatched)
     pairs = {reading for readings in possible for reading in readings}
@@ -68,14 +72,6 @@ def _expression(pattern: str) -> str:
     return expression
 
 
-def _readings(name: str, expression: str) -> list[Reading]:
-    def matched(length: str) -> re.Match[str] | None:
-        return re.fullmatch(expression.replace("{length}", length), name, re.IGNORECASE)
-
-    if not (shortest := matched("+?")) or not (longest := matched("+")):
-        return []
-    lengths = range(len(shortest["intent"]), len(longest["intent"]) + 1)
-    return [
-        Reading(found.groupdict().get("speaker", LONE_SPEAKER), found["intent"])
-        for found in filter(None, (matched(f"{{{length}}}") for length in lengths))
-    ]
+def _readings(name: str, by_length: Sequence[re.Pattern[str]]) -> list[Reading]:
+    matches = filter(None, (expression.fullmatch(name) for expression in by_length))
+    return [Reading(one.groupdict().get("speaker", LONE_SPEAKER), one["intent"]) for one in matches]

@@ -1,4 +1,4 @@
-"""Recordings as they come: sessions, names that follow a pattern, and folders the wrong way round."""
+"""Recordings as they come: sessions, names in a pattern, and folders the wrong way round."""
 
 import shutil
 
@@ -185,7 +185,9 @@ def test_names_may_hold_the_patterns_own_separator(tmp_path, pattern):
     ],
 )
 def test_names_that_cannot_be_read_are_refused(tmp_path, pattern, message):
-    record(tmp_path, "go_anna_f.wav", "stop_anna_f.wav", "go_tom_m.wav", "stop_tom_m.wav")
+    record(
+        tmp_path, "go_anna_f.wav", "go_eva_f.wav", "stop_eva_f.wav", "go_tom_m.wav", "go_al_m.wav"
+    )
     with pytest.raises(InputError, match=message):
         read_recordings(tmp_path, pattern)
 
