@@ -133,6 +133,10 @@ class Recogniser:
 def _model_of(saved: SavedModel) -> "IntentModel | EnrolledModel":
     if saved.kind == TRAINED:
         return IntentModel.from_saved(saved)
+    if saved.kind == "slots":
+        from slurpfood.models.slots import SlotModel  # which imports transformers
+
+        return SlotModel.from_saved(saved)
     from slurpfood.enrolment.model import EnrolledModel  # slow to import, so only when needed
 
     return EnrolledModel.from_saved(saved)

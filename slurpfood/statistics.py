@@ -130,6 +130,12 @@ def mean_interval(values: ArrayLike, groups: ArrayLike) -> Estimate:
     return sum_interval([values], groups, limits=(0, 1))
 
 
+def f1_interval(values: ArrayLike, groups: ArrayLike) -> Estimate:
+    """The mean of the rows' parts in an F1, which lies from 0 to 1 though they need not."""
+    f1, low, high = mean_interval(values, groups)
+    return Estimate(f1, max(low, 0.0), min(high, 1.0))
+
+
 def difference_interval(
     first: ArrayLike, second: ArrayLike, groups: ArrayLike, *, distinct_rows: bool = False
 ) -> Estimate:

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pandas as pd
 
+from slurpfood_prep.entities import ENTITIES, annotated, has_entities, slot_types
 from slurpfood_prep.leaks import compared_subsets, find_leaks
 from slurpfood_prep.manifest import (
     SECOND,
@@ -18,7 +19,9 @@ from slurpfood_prep.sentences import wording
 from slurpfood_prep.similarity import ATOM_ALPHA, COMPOUND_ALPHA, class_similarity
 from slurpfood_prep.split_folder import read_described_split
 from slurpfood_prep.splits import Split
+from slurpfood_prep.words import word_count
 
+SLOT_TYPE, SLOT_SET = "slot type", "slot set"
 LEAK_COLUMNS = {
     "sentence": "sentence_id",
     "text": "transcript",
@@ -29,7 +32,7 @@ LEAK_COLUMNS = {
 
 @dataclass(frozen=True)
 class Audit:
-    """Three tables.
+    """Four tables.
 
     Attributes
     ----------
@@ -39,11 +42,14 @@ class Audit:
         By (label, first, second) manifest: the classes `shared` and their Chernoff `similarity`.
     leaks
         By (kind, first, second): the values `shared`, and the `rows` of the second that have one.
+    lengths
+        For each manifest with transcripts: their `fewest`, `mean` and `most` words.
     """
 
     sizes: pd.DataFrame
     overlaps: pd.DataFrame
     leaks: pd.DataFrame
+    lengths: pd.DataFrame
 
 
 def audit_folder(folder: Path) -> Audit:
@@ -62,6 +68,11 @@ def audit(split: Split, atoms: list[str]) -> Audit:
         for label in alphas
         if all(label in table for table in split.values())
     }
+    if all(map(has_entities, split.values())):
+        alphas |= {SLOT_TYPE: ATOM_ALPHA, SLOT_SET: COMPOUND_ALPHA}
+        sets = {name: slot_types(annotated(table)[ENTITIES]) for name, table in split.items()}
+        labels[SLOT_TYPE] = {name: own.explode().dropna() for name, own in sets.items()}
+        labels[SLOT_SET] = {name: own.map("+".join) for name, own in sets.items()}
     sizes = {
         name: {
             "rows": len(table),
@@ -86,6 +97,7 @@ def audit(split: Split, atoms: list[str]) -> Audit:
         sizes=pd.DataFrame.from_dict(sizes, orient="index"),
         overlaps=pd.DataFrame(overlaps, columns=columns).set_index(columns[:3]),
         leaks=_leaks(split),
+        lengths=_lengths(split),
     )
 
 
@@ -94,6 +106,16 @@ def _classes(table: pd.DataFrame, label: str) -> pd.Series:
     if label == "intent" and label + SECOND in table:
         return table[label] + "+" + table[label + SECOND]
     return members(table, label)
+
+
+def _lengths(split: Split) -> pd.DataFrame:
+    rows = {}
+    for name, table in split.items():
+        texts = members(table, "transcript") if "transcript" in table else pd.Series([""])
+        words = texts.map({text: word_count(text) for text in texts.unique()})
+        if len(words := words[words > 0]):
+            rows[name] = {"fewest": words.min(), "mean": words.mean(), "most": words.max()}
+    return pd.DataFrame.from_dict(rows, orient="index")
 
 
 def _leaks(split: Split) -> pd.DataFrame:

@@ -2,11 +2,13 @@
 
 import json
 from collections import Counter
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
+from slurpfood_prep.entities import ENTITIES, as_cell, from_json
 from slurpfood_prep.errors import InputError, refuse
 from slurpfood_prep.tables import column_key
 
@@ -48,6 +50,9 @@ def _cells(entry: dict[str, Any], audio_columns: tuple[str, ...]) -> dict[str, s
             cells |= {key + suffix: ({"start": "0"} | audio).get(key) for key in bounds}
             audio = audio.get("file")
         cells[name] = audio if isinstance(audio, str) else ""
+    if isinstance(cells.get(ENTITIES), list | dict):
+        with suppress(KeyError, TypeError):  # then the column holds something else
+            cells[ENTITIES] = as_cell(from_json(cells[ENTITIES]))
     return {name: _text(value) for name, value in cells.items()}
 
 

@@ -7,13 +7,35 @@ import numpy as np
 import pandas as pd
 
 from slurpfood_prep import coffee, published, unusable
+from slurpfood_prep.entities import ENTITIES, check_entities
 from slurpfood_prep.errors import InputError
 from slurpfood_prep.slurp import fetch_slurp, list_slurp
 from slurpfood_prep.split_folder import describe, write_split
-from slurpfood_prep.splits import CONTROLS, DIVERGENCE, SUBSETS, Split, cg, double_action, mic, oov
+from slurpfood_prep.splits import (
+    CONTROLS,
+    DIVERGENCE,
+    SUBSETS,
+    Split,
+    cg,
+    double_action,
+    length,
+    mic,
+    oov,
+    slot_cg,
+)
 from slurpfood_prep.splits.sampling import without_leaks
 
-SLURP_SPLITS = ("original", "oov", "non_oov", "cg", "non_cg", "da_cg", "da_non_cg", "mic")
+SLURP_SPLITS: tuple[str, ...] = (
+    "original",
+    "oov",
+    "non_oov",
+    "cg",
+    "non_cg",
+    "da_cg",
+    "da_non_cg",
+    "mic",
+)
+SLURP_SPLITS += ("slot_cg", "non_slot_cg", "length", "non_length")
 SPLITS = (*SLURP_SPLITS, *coffee.SPLITS)
 
 
@@ -101,10 +123,12 @@ def build_split(
     unusable.refuse_a_broken_copy(list(map(unusable.listed_again, repeats["wav"])), len(listing))
 
     description: dict[str, Any] = {"name": split, "control": CONTROLS.get(split)}
-    if split not in published.LISTS:
+    if split.startswith("da_"):  # a pair is not tagged
+        corpus = corpus.drop(columns=ENTITIES, errors="ignore")
+    if split in published.SIZES:
         tables = _computed(split, listing[~is_repeat | (listing["subset"] == "test")])
         description["published"] = tuple(map(len, tables.values())) == published.SIZES[split]
-    elif lists == "published":
+    elif split in published.LISTS and lists == "published":
         folder = Path(lists_folder).expanduser() if lists_folder else None
         tables, description["published"] = published.listed_split(split, corpus, folder)
     else:
@@ -146,6 +170,11 @@ def _generated(split: str, corpus: pd.DataFrame, seed: int, divergence: float) -
     random = np.random.default_rng(seed)
     if split.startswith("da_"):
         shifted, control = double_action.hold_out_pairings(without_leaks(_official(corpus)), random)
+    elif split.endswith("length"):
+        shifted, control = length.hold_out_long(without_leaks(_official(corpus)), random)
+    elif split.endswith("slot_cg"):
+        check_entities({"The corpus": corpus})
+        shifted, control = slot_cg.recombine_slots(corpus.drop(columns="subset"), random)
     else:
         pooled = corpus.drop(columns="subset")
         shifted, control = cg.recombine(pooled, ["scenario", "action"], random, divergence)

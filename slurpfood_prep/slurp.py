@@ -5,10 +5,12 @@ import logging
 import os
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
 from slurpfood_prep.download import fetch, fetch_archive, has_files, matches
+from slurpfood_prep.entities import ENTITIES, NO_BRACKETS, UNANNOTATED, Entity
 from slurpfood_prep.errors import InputError
 from slurpfood_prep.files import read_json, require_folder
 from slurpfood_prep.unusable import with_distinct_ids
@@ -77,22 +79,25 @@ def read_slurp(folder: Path) -> pd.DataFrame:
 def list_slurp(folder: Path) -> pd.DataFrame:
     """Every listed recording in file order, as a manifest with a `subset` and durations of 0.
 
-    There is a `speaker` column only if the folder has SLURP's metadata.json.
+    There is a `speaker` column only if the folder has SLURP's metadata.json, and one of
+    `entities` only if some sentence is annotated.
     """
     rows = [
         (*recording, subset)
         for subset, places in ANNOTATION_PLACES.items()
         for recording in _recordings(_find(folder, places) or folder / places[0])
     ]
-    names, scenarios, actions, sentence_ids, transcripts, subsets = zip(*rows, strict=True)
+    names, scenarios, actions, sentence_ids, transcripts, cells, subsets = zip(*rows, strict=True)
     table = pd.DataFrame({"ID": names, "duration": 0.0, "scenario": scenarios, "action": actions})
     table["wav"] = f"{_audio_folder(folder).resolve()}{os.sep}" + table["ID"]
     # SLURP's own `intent` field sometimes holds the bare action.
     table["intent"] = table["scenario"] + "_" + table["action"]
     if metadata := _find(folder, METADATA_PLACES):
         table["speaker"] = table["ID"].map(_speakers(metadata)).fillna("").astype(str)
-    table = table.assign(sentence_id=sentence_ids, transcript=transcripts, subset=subsets)
-    return with_distinct_ids(table)
+    table = table.assign(sentence_id=sentence_ids, transcript=transcripts)
+    if set(cells) != {UNANNOTATED}:
+        table[ENTITIES] = cells
+    return with_distinct_ids(table.assign(subset=subsets))
 
 
 def holds_slurp(folder: Path) -> bool:
@@ -122,7 +127,7 @@ def _audio_folder(folder: Path) -> Path:
     return next(filter(has_files, (folder / at for at in AUDIO_PLACES)), folder / AUDIO_PLACES[0])
 
 
-def _recordings(path: Path) -> Iterator[tuple[str, str, str, str, str]]:
+def _recordings(path: Path) -> Iterator[tuple[str, ...]]:
     lines = path.read_bytes().splitlines()
     if not any(map(bytes.strip, lines)):
         raise InputError(f"{path}: the file is empty")
@@ -132,9 +137,30 @@ def _recordings(path: Path) -> Iterator[tuple[str, str, str, str, str]]:
         try:
             entry = json.loads(line)
             about = entry["scenario"], entry["action"], str(entry["slurp_id"]), entry["sentence"]
-            yield from ((recording["file"], *about) for recording in entry["recordings"])
-        except (ValueError, KeyError, TypeError) as error:
+            cell = _entities(entry)
+            yield from ((recording["file"], *about, cell) for recording in entry["recordings"])
+        except (ValueError, LookupError, TypeError) as error:
             raise InputError(f"{path}: line {number} is not a SLURP sentence: {error!r}") from error
+
+
+def _entities(entry: dict[str, Any]) -> str:
+    """From the tokens, as SLURP's scorer takes them, or else from the annotated sentence.
+
+    >>> tokens = [{"surface": word} for word in ("Jo", "'s", "party")]
+    >>> _entities({"tokens": tokens, "entities": [{"span": [0, 1], "type": "person"}]})
+    "[person : jo 's] party"
+    """
+    if "tokens" not in entry or "entities" not in entry:
+        marked = entry.get("sentence_annotation")
+        return UNANNOTATED if marked is None else marked if "[" in marked else ""
+    words = [token["surface"].lower().translate(NO_BRACKETS) for token in entry["tokens"]]
+    pieces = list(words)
+    for entity in entry["entities"]:
+        for place in entity["span"][1:]:
+            pieces[place] = ""
+        filler = " ".join(words[place] for place in entity["span"])
+        pieces[entity["span"][0]] = str(Entity(entity["type"], filler))
+    return " ".join(filter(None, pieces)) if entry["entities"] else ""
 
 
 def _speakers(path: Path) -> dict[str, str]:

@@ -133,7 +133,8 @@ def test_every_experiment_has_a_row_and_every_row_its_files(checkout):
     rows = rows_in(checkout)
     listed = {checkout / row["Hparam_file"] for row in rows}
     assert listed == set(checkout.rglob("*.yaml"))
-    assert {path.name for path in listed} == {path.name for path in HPARAMS.glob("*.yaml")}
+    ours = [path for path in HPARAMS.glob("*.yaml") if "recipe: slots" not in path.read_text()]
+    assert {path.name for path in listed} == {path.name for path in ours}
     for row in rows:
         assert all((checkout / row[name]).is_file() for name in row if name.endswith("_file"))
 

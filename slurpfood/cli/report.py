@@ -24,7 +24,8 @@ def report(
 
 def score(
     predictions: Annotated[
-        Path, typer.Argument(help="A CSV with the columns ID and prediction, or predict's output.")
+        Path,
+        typer.Argument(help="A CSV of ID and prediction, predict's output, or SLURP's JSON lines."),
     ],
     manifest: Annotated[
         Path, typer.Argument(help="The true labels: a manifest, or a labelled folder.")

@@ -18,7 +18,8 @@ def prepare(
     split: Annotated[
         str,
         Argument(
-            help="Of SLURP: original, oov, non_oov, cg, non_cg, da_cg, da_non_cg or mic. "
+            help="Of SLURP: original, oov, non_oov, cg, non_cg, da_cg, da_non_cg, mic, "
+            "slot_cg, non_slot_cg, length or non_length. "
             "Of the coffee orders: coffee, coffee_cg or coffee_non_cg."
         ),
     ],
@@ -60,7 +61,7 @@ def prepare(
 
 
 def split(
-    kind: Annotated[str, Argument(help="oov, cg, da_cg, mic or speaker.")],
+    kind: Annotated[str, Argument(help="oov, cg, da_cg, mic, speaker, slot_cg or length.")],
     manifest: Annotated[
         Path, Argument(help="A manifest, a folder of manifests or recordings, or FSC's folder.")
     ],

@@ -74,7 +74,7 @@ class Experiment:
         layers: dict[str, Layer] = {}
 
         encoder = Path(str({**merged, **own, **typed}["encoder"]))
-        if "backbone" not in own:
+        if "backbone" not in {**merged, **own}:
             encoder = find_yaml(str(encoder), ENCODERS, "encoder", beside=path)
             layers[str(encoder)] = read_layer(encoder)
             if "backbone" not in layers[str(encoder)]:

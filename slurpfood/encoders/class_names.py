@@ -19,6 +19,7 @@ STABLE_NAMES = {
     "phones": "slurpfood.encoders.phones.PhoneBackbone",
     "meaning": "slurpfood.encoders.meaning.MeaningBackbone",
     "small": "slurpfood.encoders.small.SmallBackbone",
+    "tagger": "slurpfood.encoders.meaning.tagger.TaggerBackbone",
     "transformers": "slurpfood.encoders.transformers.TransformersBackbone",
     "lobe": "slurpfood.encoders.lobe.LobeBackbone",
     "fixed_batch_norm": "slurpfood.encoders.batch_norm.FixedBatchNorm",

@@ -11,13 +11,21 @@ import pandas as pd
 from slurpfood.evaluation import labelled
 from slurpfood.evaluation.answer_files import read_answers
 from slurpfood.runs.folder import MANIFEST, PREDICTIONS, RESULTS
-from slurpfood.runs.predictions import COLUMNS, read_predictions, scores_of, with_heads
+from slurpfood.runs.predictions import (
+    COLUMNS,
+    PREDICTED_ENTITIES,
+    read_predictions,
+    scores_of,
+    with_heads,
+)
 from slurpfood.runs.reader import TARGETS, read_results
 from slurpfood.runs.writer import writing_tests
 from slurpfood.statistics import NO_ANSWER
+from slurpfood_prep.entities import ENTITIES, check_entities, has_entities
 from slurpfood_prep.errors import InputError
 from slurpfood_prep.manifest import SECOND, with_durations, write_manifest
 from slurpfood_prep.split_folder import read_description
+from slurpfood_prep.splits import AS_TEXT
 
 logger = logging.getLogger(__name__)
 
@@ -25,7 +33,7 @@ NOT_LABELS = ("transcript", "sentence_id")  # unless they are named as the targe
 
 
 class ExternalPredictions:
-    """Another toolkit's CSV, or the output of `predict`, beside the labelled recordings.
+    """A CSV, SLURP's lines of JSON or the output of `predict`, beside the labelled recordings.
 
     Without a `target`, it is scored against the label column that its predictions name.
     """
@@ -33,6 +41,8 @@ class ExternalPredictions:
     def __init__(self, path: Path, data: Path, target: str | None = None) -> None:
         self._data, self._manifest = data, labelled.read_labelled(data)
         given = read_answers(path, self._manifest)
+        self._is_by_sentence = len(given) < len(self._manifest)
+        self._manifest = self._manifest.loc[given.index]
         self._split = {} if data.is_dir() else read_description(data.parent)
         self.target = target or self._target_named_by(given["prediction"], path)
         labels = labelled.labels_of(self._manifest, self.target, data)
@@ -47,6 +57,7 @@ class ExternalPredictions:
         table = (
             self._manifest[["ID"]].assign(label=labels).join(given.assign(prediction=predictions))
         )
+        table = self._with_true_entities(table)
         heads = self._manifest[labelled.target_columns(self.target)]
         self._table = with_heads(table, list(heads), _parts(set(predictions), heads))
         self.score: dict[str, Any] = scores_of(self._manifest, self._table)
@@ -56,6 +67,7 @@ class ExternalPredictions:
         data = self._data.resolve()
         experiment = self._split.get("name") or (data if data.is_dir() else data.parent).name
         test = stem if (stem := data.stem.lower()).startswith("test") else "test"
+        test += AS_TEXT * self._is_by_sentence
         names = [system, f"{experiment}_{self.target}", f"seed_{seed}"]
         folder = report_folder.joinpath("outside", *(re.sub(r"\W", "_", name) for name in names))
 
@@ -73,6 +85,13 @@ class ExternalPredictions:
         results |= {"target": self.target, "settings": {"seed": seed}}
         with writing_tests(folder, tables | {test: self._table}, results):
             logger.info("Adding %s", folder)
+
+    def _with_true_entities(self, table: pd.DataFrame) -> pd.DataFrame:
+        """Predicted entities are kept only if the manifest has true ones to judge them by."""
+        if PREDICTED_ENTITIES not in table or not has_entities(self._manifest):
+            return table.drop(columns=PREDICTED_ENTITIES, errors="ignore")
+        check_entities({str(self._data): self._manifest})
+        return table.assign(**{ENTITIES: self._manifest[ENTITIES]})
 
     def _target_named_by(self, predictions: pd.Series, path: Path) -> str:
         """The column, or the split's atoms joined, that holds the most of the predictions."""
@@ -100,7 +119,7 @@ class ExternalPredictions:
 
 
 def _cells(table: pd.DataFrame) -> str:
-    return table[COLUMNS].to_csv(index=False)
+    return table.filter([*COLUMNS, PREDICTED_ENTITIES]).to_csv(index=False)
 
 
 def _spelt_as(labels: pd.Series, predictions: pd.Series) -> pd.Series:

@@ -16,12 +16,14 @@ from slurpfood.models.folder import INDEX
 from slurpfood.runs.fingerprint import table_digest
 from slurpfood.runs.folder import MANIFEST, MODEL, claim
 from slurpfood.runs.identity import Fingerprint
-from slurpfood.runs.predictions import scores_of, with_heads
+from slurpfood.runs.predictions import PREDICTED_ENTITIES, scores_of, with_heads
 from slurpfood.runs.provenance import provenance
+from slurpfood.runs.slu_f1 import as_scored
 from slurpfood.runs.writer import writing_tests
 from slurpfood.runtime.answer import Answer
 from slurpfood.statistics import NO_ANSWER
 from slurpfood_prep.digest import content_digest
+from slurpfood_prep.entities import ENTITIES, check_entities, from_json, has_entities
 from slurpfood_prep.errors import InputError, refuse
 from slurpfood_prep.manifest import write_manifest
 
@@ -48,6 +50,8 @@ class Evaluation:
             space.target if space and not self.data.is_dir() else labelled.FOLDER_LABEL
         )
         self.labels = labelled.labels_of(self.rows, self.target, self.data)
+        if has_entities(self.rows):
+            check_entities({str(self.data): self.rows})
         own = self.recogniser.labels
         # The data's spelling is kept, so that every model meets the same test set.
         self.spelling = labelled.respellings(own, set(self.labels) - set(own))
@@ -122,6 +126,9 @@ class Evaluation:
             accepted=[answer.intent is not None for answer in answers],
             known=self.known,
         )
+        if has_entities(self.rows) and answers[0].slots is not None:
+            found = [as_scored(from_json(answer.slots or {})) for answer in answers]
+            table = table.assign(**{ENTITIES: self.rows[ENTITIES], PREDICTED_ENTITIES: found})
         if space := self.recogniser.label_space:
             parts = {self.spelling[name]: own for name, own in space.answers.items()}
             return with_heads(table, list(space.classes), parts)

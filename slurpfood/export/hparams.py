@@ -73,7 +73,9 @@ class ExportedHparams:
 
     def _rendered(self) -> str:
         recipe, values = self.experiment.recipe, self._values
-        wrappers, encoder = WRAPPERS[recipe], values["encoder"]
+        wrappers, encoder = WRAPPERS.get(recipe, {}), values["encoder"]
+        if not wrappers:
+            raise InputError(f"{self.experiment.name}: only slurpfood can run the {recipe} recipe")
         if encoder not in wrappers:
             raise InputError(
                 f"{self.experiment.name}: only slurpfood can run encoder: {encoder}. "

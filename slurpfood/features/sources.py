@@ -74,5 +74,5 @@ def audio_sources(
 
 
 def needs_audio(hparams: Mapping[str, Any]) -> bool:
-    """False if a table of a recogniser's output stands in for the recordings."""
-    return not hparams.get("hypotheses_file")
+    """False if transcripts, or a table of a recogniser's output, stand in for the recordings."""
+    return not (hparams.get("hypotheses_file") or hparams.get("text_only"))

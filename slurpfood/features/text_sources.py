@@ -13,6 +13,7 @@ import pandas as pd
 from torch import Tensor
 
 from slurpfood.encoders.meaning.backbone import MeaningBackbone, embed
+from slurpfood.encoders.meaning.tagger import TaggerBackbone
 from slurpfood.encoders.meaning.transcriber import Hypothesis, NBest, from_cache_entry
 from slurpfood.features.cache import CachedFrontEnd, key_of
 from slurpfood.features.sentence_cache import CachedSentenceEncoder
@@ -109,7 +110,7 @@ class Transcripts:
 class CachedRecogniser:
     """Keys are audio files, which are transcribed once. `options` are those of `CachedFrontEnd`."""
 
-    def __init__(self, backbone: MeaningBackbone, *options: Any) -> None:
+    def __init__(self, backbone: MeaningBackbone | TaggerBackbone, *options: Any) -> None:
         self.cache = CachedFrontEnd(backbone.transcriber, *options)
         self.identity, self.hypotheses = self.cache.identity, backbone.hypotheses
 
@@ -138,6 +139,14 @@ class HypothesisTable:
 
     def __call__(self, keys: Sequence[str]) -> list[NBest]:
         return [self.rows[self.names[wav]] for wav in keys]
+
+    def lacking(self) -> list[str]:
+        return sorted(wav for wav, name in self.names.items() if not name)
+
+    def hear_nothing_in(self, wavs: Sequence[str]) -> None:
+        for wav in wavs:
+            self.names[wav] = _parts(wav)
+            self.rows[_parts(wav)] = [Hypothesis("")]
 
     def try_to_fill(self, keys: Sequence[str], only_check: bool) -> list[str]:
         problems = []

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import asdict
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import torch
@@ -19,7 +19,7 @@ from slurpfood.models.heads import Heads
 from slurpfood.models.labels import Labels
 from slurpfood.models.pooling import MeanPooling, normalised
 from slurpfood.models.rejection import Gaussians, Judged, Rejection
-from slurpfood.runtime.answer import Answer, Reason
+from slurpfood.runtime.answer import Answer, Reason, Slots
 
 KIND = "trained"
 POOLING, REJECTION = "pooling.", "rejection."  # begin their tensors' names, beside the heads'
@@ -44,6 +44,8 @@ class IntentModel(nn.Module):
     rejection : Rejection or None
         Set after training. Without one, `recognise` refuses only what is not speech.
     """
+
+    kind = KIND
 
     def __init__(
         self,
@@ -118,14 +120,23 @@ class IntentModel(nn.Module):
         return list(map(self._answer, clips))
 
     def _answer(self, clip: np.ndarray) -> Answer:
-        rejection, (judged, log_probabilities) = self.rejection, self.outputs([clip])
+        return self._verdict(clip, *self.outputs([clip]))
+
+    def _verdict(
+        self,
+        clip: np.ndarray,
+        judged: Judged,
+        log_probabilities: Tensor,
+        slots: Slots | None = None,
+    ) -> Answer:
+        rejection = self.rejection
         reason: Reason | None = None
         if not clip.any() or ((not rejection or rejection.needs_speech) and not has_speech(clip)):
             reason = "no_speech"
         elif rejection and not rejection.accepts(judged):
             reason = "no_match"
         confidence, best = log_probabilities[0].exp().max(0)
-        return Answer.of(self.labels[int(best)], float(confidence), reason)
+        return Answer.of(self.labels[int(best)], float(confidence), reason, slots)
 
     def outputs(self, clips: Sequence[np.ndarray | Tensor]) -> tuple[Judged, Tensor]:
         """The clips as `rejection` judges them, and their `log_probabilities`."""
@@ -143,6 +154,10 @@ class IntentModel(nn.Module):
             return Judged(judged, self.frame_counts(lengths)), self(vectors, None).log_softmax(1)
 
     def save(self, folder: Path, card: str) -> None:
+        description, tensors = self._stored()
+        save_model(folder, self.kind, description, [self.backbone], tensors, card)
+
+    def _stored(self) -> tuple[dict[str, Any], dict[str, Tensor]]:
         description = {
             "labels": asdict(self.label_space),
             "pooling": any_pooling.describe(self.pooling) | {"normalise": self.output_norm},
@@ -152,7 +167,7 @@ class IntentModel(nn.Module):
         if self.rejection:
             description["rejection"] = self.rejection.settings()
             tensors |= {REJECTION + n: t for n, t in self.rejection.gaussians._asdict().items()}
-        save_model(folder, KIND, description, [self.backbone], tensors, card)
+        return description, tensors
 
     @classmethod
     def load(cls, folder: str | Path) -> Self:

@@ -1,14 +1,16 @@
 """Runs grouped by what may be compared: one test set, and a shift beside its control."""
 
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
+from operator import attrgetter
 
 import numpy as np
 import pandas as pd
 
 from slurpfood import statistics
-from slurpfood.runs.predictions import heads_of, is_known, is_right
+from slurpfood.runs.predictions import heads_of, is_annotated, is_known, is_right, slu_f1_values
 from slurpfood.runs.reader import TARGETS, Run, grouped
 from slurpfood.statistics import Estimate
 from slurpfood_prep.manifest import SECOND
@@ -68,6 +70,33 @@ class Condition:
             system: statistics.accuracy_interval(correct, self.sentences)
             for system, correct in self.correct.items()
         }
+
+    @cached_property
+    def slu_f1_values(self) -> dict[str, np.ndarray]:
+        """Each annotated row's part in SLU-F1, as [seeds, rows], for the systems that tag."""
+        return {
+            system: np.stack(list(map(slu_f1_values, seeds)))
+            for system, seeds in self.predictions.items()
+            if all(is_annotated(seed).any() for seed in seeds)
+        }
+
+    @cached_property
+    def annotated_sentences(self) -> np.ndarray:
+        tagger = next(iter(self.slu_f1_values))
+        return self.sentences[is_annotated(self.predictions[tagger][0])]
+
+    @cached_property
+    def slu_f1(self) -> dict[str, Estimate]:
+        return {
+            system: statistics.f1_interval(values, self.annotated_sentences)
+            for system, values in self.slu_f1_values.items()
+        }
+
+    def slu_f1_difference(self, system: str, baseline: str) -> Estimate | None:
+        if not {system, baseline} <= self.slu_f1_values.keys():
+            return None
+        pair = self.slu_f1_values[system], self.slu_f1_values[baseline]
+        return statistics.difference_interval(*pair, self.annotated_sentences)
 
     @cached_property
     def by_head(self) -> dict[str, dict[str, Estimate]]:
@@ -130,10 +159,14 @@ class Condition:
         return (
             self.test in CONTROL_TESTS
             and shifted.test not in CONTROL_TESTS
+            and all(run.input_of(shifted.test) != "transcripts" for run in shifted.runs)
             and bool({run.folder for run in self.runs} & {run.folder for run in shifted.runs})
             and np.array_equal(self.sentence_names, shifted.sentence_names)
             and np.array_equal(self.labels, shifted.labels)
         )
+
+
+RowValues = Callable[[Condition], dict[str, np.ndarray]]  # by system, as [seeds, rows]
 
 
 @dataclass
@@ -157,6 +190,12 @@ class Comparison:
         terms = self._gap_terms(system)
         return statistics.sum_interval(terms, self.shifted.sentences) if terms else None
 
+    def slu_f1_gap(self, system: str) -> Estimate | None:
+        terms = self._gap_terms(system, attrgetter("slu_f1_values"))
+        if not terms:
+            return None
+        return statistics.sum_interval(terms, self.shifted.annotated_sentences)
+
     def gap_difference(self, system: str, baseline: str) -> Estimate | None:
         terms, baseline_terms = self._gap_terms(system), self._gap_terms(baseline)
         if not (terms and baseline_terms):
@@ -164,10 +203,12 @@ class Comparison:
         terms += [-term for term in baseline_terms]
         return statistics.sum_interval(terms, self.shifted.sentences, limits=(-2, 2))
 
-    def _gap_terms(self, system: str) -> list[np.ndarray]:
-        if not self.control or any(system not in one.correct for one in self.conditions):
+    def _gap_terms(
+        self, system: str, values: RowValues = attrgetter("correct")
+    ) -> list[np.ndarray]:
+        if not self.control or any(system not in values(one) for one in self.conditions):
             return []
-        control, shifted = (one.correct[system].astype(float) for one in self.conditions)
+        control, shifted = (values(one)[system].astype(float) for one in self.conditions)
         folders = [[run.folder for run in one.runs_of(system)] for one in self.conditions]
         # When the same runs took both tests, a seed's luck cancels.
         return [control - shifted] if folders[0] == folders[1] else [control, -shifted]

@@ -15,6 +15,8 @@ PAIRED = "Points, paired by sentence, with 95% intervals over sentences and seed
 DEV = "Percent, on dev sets that are like training and not the test. Choose settings by these."
 ACCEPTED = f"A right answer that the system would refuse counts as a miss. {INTERVALS}"
 FALSE_ACCEPTS = f"Answers to rows whose label the system lacks, which it should refuse. {INTERVALS}"
+GAP = "Control minus shifted: smaller is better."
+SLU_F1 = "An F1 of entities, in which a filler that is nearly right earns part of the credit."
 
 Column = tuple[str, Mapping[str, Cell]]  # a heading, and a cell for each system that has one
 
@@ -34,13 +36,25 @@ def overview(comparisons: list[Comparison], systems: list[str]) -> list[Table]:
     strays = [(one.title, one.false_accepts) for one in conditions if one.false_accepts]
     tables = [
         by_system("Accuracy", accuracies, systems, INTERVALS),
-        by_system("Gap", gaps, systems, f"Control minus shifted: smaller is better. {PAIRED}"),
+        by_system("Gap", gaps, systems, f"{GAP} {PAIRED}"),
         by_system(f"Difference from {baseline}", differences, others, PAIRED, signed=True),
+        *_slu_f1_overview(comparisons, conditions, systems),
         by_system("Right and accepted", accepted, systems, ACCEPTED),
         by_system("False accepts", strays, systems, FALSE_ACCEPTS),
         by_system("Dev accuracy", on_dev, systems, DEV),
     ]
     return [table for table in tables if table.rows]
+
+
+def _slu_f1_overview(
+    comparisons: list[Comparison], conditions: list[Condition], systems: list[str]
+) -> list[Table]:
+    scores = [(one.title, one.slu_f1) for one in conditions if one.slu_f1]
+    gaps = [(one.title, own) for one in comparisons if (own := _slu_f1_gaps(one))]
+    return [
+        by_system("SLU-F1", scores, systems, f"{SLU_F1} {INTERVALS}"),
+        by_system("SLU-F1 gap", gaps, systems, f"{GAP} {PAIRED}"),
+    ]
 
 
 def scores(comparison: Comparison) -> Table:
@@ -62,6 +76,19 @@ def scores(comparison: Comparison) -> Table:
         f"never true as 0. Dev is the accuracy on {comparison.title}'s dev set, to choose by."
     )
     return by_system(f"{comparison.title}: scores", columns, comparison.systems, note)
+
+
+def entities(comparison: Comparison) -> Table:
+    """SLU-F1, its gap, and each tagger's difference from the first."""
+    conditions = comparison.conditions
+    columns: list[Column] = [(f"SLU-F1, {one.title}", one.slu_f1) for one in conditions]
+    columns.append(("Gap", _slu_f1_gaps(comparison)))
+    first, *others = [s for s in comparison.systems if s in comparison.shifted.slu_f1] or [""]
+    ahead = {system: comparison.shifted.slu_f1_difference(system, first) for system in others}
+    columns.append((f"Above {first}, on {comparison.title}", ahead))
+    columns = [(heading, cells) for heading, cells in columns if cells]
+    title = f"{comparison.title}: entities"
+    return by_system(title, columns, comparison.systems, f"{SLU_F1} {INTERVALS}")
 
 
 def heads(comparison: Comparison) -> Table:
@@ -106,6 +133,10 @@ def _gaps(comparison: Comparison) -> dict[str, Estimate | float | None]:
     assert comparison.control
     ours = {system: comparison.gap(system) for system in comparison.systems}
     return {**ours, **paper.gaps(comparison.control, comparison.shifted)}
+
+
+def _slu_f1_gaps(comparison: Comparison) -> dict[str, Estimate]:
+    return {system: gap for system in comparison.systems if (gap := comparison.slu_f1_gap(system))}
 
 
 def _dev_accuracies(condition: Condition) -> dict[str, float]:

@@ -77,6 +77,8 @@ def _plain_name(run: Run) -> str:
     if "system" in run.results:
         return run.results["system"]
     encoder = run.settings.get("encoder", "unnamed")
+    if "text_source" in run.settings:
+        encoder += f" on {PurePath(str(run.settings['text_source'])).name}"
     source = PurePath(str(run.settings.get("encoder_source"))).name
     # whisper-tiny says more than whisper, but phones and fused may share a source.
     return ", ".join([source if source.startswith(encoder) else encoder, *_methods(run)])

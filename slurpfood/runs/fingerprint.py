@@ -15,9 +15,10 @@ from slurpfood.features.code_digest import (
     modules_in_yaml,
 )
 from slurpfood.features.sources import Source
-from slurpfood.runs.identity import Fingerprint
+from slurpfood.runs.identity import OF_ENTITIES, Fingerprint
 from slurpfood.runs.provenance import process_count
 from slurpfood_prep.digest import content_digest, digest
+from slurpfood_prep.entities import ENTITIES
 from slurpfood_prep.errors import InputError
 from slurpfood_prep.manifest import AUDIO_COLUMNS
 from slurpfood_prep.splits import Split
@@ -62,11 +63,17 @@ def fingerprint(
     settings = deciding_settings(experiment)
     if takes_more_epochs(experiment):
         del settings["number_of_epochs"]
+    subsets = {name: table_digest(table, name in heard) for name, table in split.items()}
+    if experiment.recipe == "slots":
+        subsets |= {
+            OF_ENTITIES.format(name): digest("\n".join(table[ENTITIES]), 16)
+            for name, table in split.items()
+        }
     return Fingerprint(
         settings,
         code=deciding_code(experiment, *parts),
         front_end=digest(" ".join(front_ends), 16),
-        subsets={name: table_digest(table, name in heard) for name, table in split.items()},
+        subsets=subsets,
         processes=process_count(),
     )
 
@@ -92,11 +99,14 @@ def deciding_code(experiment: Experiment, *parts: object) -> str:
 
 
 def table_digest(table: pd.DataFrame, heard: bool = True) -> str:
-    """A digest of the rows, with each recording's content or, if it is not `heard`, its name."""
+    """A digest of the rows, with each recording's content or, if it is not `heard`, its name.
+
+    Entities are left out, as they make no other test set for a model of intents.
+    """
     describe = _content_if_any if heard else os.path.basename
     audio = {name: table[name].map(describe) for name in AUDIO_COLUMNS if name in table}
-    rows = table.assign(**audio).drop(columns="duration").sort_index(axis="columns")
-    return digest(rows.to_csv(index=False), 16)
+    rows = table.assign(**audio).drop(columns=["duration", ENTITIES], errors="ignore")
+    return digest(rows.sort_index(axis="columns").to_csv(index=False), 16)
 
 
 def _content_if_any(recording: str) -> str:

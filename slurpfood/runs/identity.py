@@ -11,6 +11,7 @@ from slurpfood_prep.files import read_json, write_json
 
 FINGERPRINT = "run.json"
 FORMAT = 2
+OF_ENTITIES = "the entities of {}"  # among the subsets, for a run that tags
 LONGEST_VALUE_SHOWN = 80
 
 # Format 1 kept everything among the settings, under these names.

@@ -6,6 +6,7 @@ prediction is a forced choice. These columns are there where they apply:
 - `accepted`: whether the model would give that answer, and not refuse;
 - `known`: whether the label is one of the model's;
 - `label_<head>` and `prediction_<head>`, for each of several heads;
+- `entities` and `predicted_entities`, in the manifest's notation;
 - any text that an encoder keeps of each row.
 """
 
@@ -19,11 +20,14 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from slurpfood import statistics
+from slurpfood.runs.slu_f1 import row_values
 from slurpfood.statistics import NO_ANSWER
+from slurpfood_prep.entities import ENTITIES, UNANNOTATED
 from slurpfood_prep.tables import numbers, read_table
 
 COLUMNS = ["ID", "label", "prediction", "confidence"]
 FLAGS = ("accepted", "known")
+PREDICTED_ENTITIES = "predicted_entities"
 
 
 @dataclass(frozen=True)
@@ -34,6 +38,7 @@ class Scored:
     log_probabilities: ArrayLike  # [rows, labels], on the CPU
     accepted: ArrayLike | None = None  # [rows] of bool
     texts: Mapping[str, Sequence[str]] = field(default_factory=dict)  # by the column's name
+    entities: Sequence[str] | None = None
 
     def table(self, manifest: pd.DataFrame, labels: ArrayLike, names: ArrayLike) -> pd.DataFrame:
         """Predictions for the manifest's rows, given their `labels` and the model's own `names`."""
@@ -45,6 +50,8 @@ class Scored:
             **{name: list(cells) for name, cells in self.texts.items()},
         }
         table = pd.DataFrame({"ID": list(manifest["ID"]), "label": np.asarray(labels, object)})
+        if self.entities is not None:
+            table[ENTITIES], answers[PREDICTED_ENTITIES] = list(manifest[ENTITIES]), self.entities
         for name, cells in answers.items():
             unheard = {"confidence": np.nan, "accepted": False}.get(name, NO_ANSWER)
             column = pd.Series(cells, list(self.ids))
@@ -80,6 +87,19 @@ def is_known(table: pd.DataFrame) -> np.ndarray:
     return table["known"].to_numpy(bool) if "known" in table else np.ones(len(table), bool)
 
 
+def is_annotated(table: pd.DataFrame) -> np.ndarray:
+    """Which rows count in SLU-F1: none, unless the table has predicted entities."""
+    if PREDICTED_ENTITIES not in table:
+        return np.zeros(len(table), bool)
+    return table[ENTITIES].to_numpy(object) != UNANNOTATED
+
+
+def slu_f1_values(table: pd.DataFrame) -> np.ndarray:
+    """One for each row that `is_annotated`. Their mean is the SLU-F1."""
+    rows = table[is_annotated(table)]
+    return row_values(rows[ENTITIES], rows[PREDICTED_ENTITIES])
+
+
 def scores_of(manifest: pd.DataFrame, table: pd.DataFrame) -> dict[str, Any]:
     """A test's entry in `results.json`. Labels that the model lacks count as false accepts only."""
     known = is_known(table)
@@ -91,6 +111,10 @@ def scores_of(manifest: pd.DataFrame, table: pd.DataFrame) -> dict[str, Any]:
         scores["right_and_accepted"] = _share(rows, right & answers["accepted"].to_numpy())
         if len(others):
             scores["false_accepts"] = _share(manifest[~known], others["accepted"].to_numpy())
+    if (counts := is_annotated(answers)).any():
+        sentences = statistics.sentences_of(rows[counts])
+        f1, low, high = statistics.f1_interval(slu_f1_values(answers), sentences)
+        scores["slu_f1"] = {"value": f1, "ci95": [low, high], "n": len(sentences)}
     if heads := heads_of(table):
         scores["heads"] = {
             head: statistics.score(rows, answers[f"label_{head}"], answers[f"prediction_{head}"])

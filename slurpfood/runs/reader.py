@@ -13,9 +13,10 @@ import pandas as pd
 
 from slurpfood.runs import sweep_record
 from slurpfood.runs.folder import DEBUG_FOLDER, DRAWS, FORMAT, MANIFEST, PREDICTIONS, RESULTS
-from slurpfood.runs.identity import FINGERPRINT, Fingerprint
-from slurpfood.runs.predictions import read_predictions
+from slurpfood.runs.identity import FINGERPRINT, OF_ENTITIES, Fingerprint
+from slurpfood.runs.predictions import PREDICTED_ENTITIES, read_predictions
 from slurpfood_prep.digest import digest, file_digest
+from slurpfood_prep.entities import ENTITIES
 from slurpfood_prep.errors import InputError
 from slurpfood_prep.files import read_stored, require_folder
 from slurpfood_prep.manifest import AUDIO_COLUMNS, SECOND, read_manifest
@@ -37,6 +38,12 @@ class Answers:
     lengths: str  # a digest of the recordings' durations, if they are known
     audio: str  # a digest of the recordings' content, if the run heard them itself
     noise: dict[str, Any]  # for a noisy copy: the test that it was `added_to`, and what it was
+
+    @property
+    def entities(self) -> str:
+        """A digest of the true entities, if the run was scored on them."""
+        table = self.predictions
+        return _digest(table[ENTITIES]) if PREDICTED_ENTITIES in table else ""
 
 
 @dataclass(frozen=True)
@@ -85,9 +92,13 @@ class Run:
     def target(self) -> str | None:
         return self.results.get("target") or self.settings.get("target")
 
+    def input_of(self, subset: str) -> str:
+        """Its audio, its transcripts, or a recogniser's ready hypotheses."""
+        return self.results.get("inputs", {}).get(subset, "audio")
+
     def heard(self, subset: str) -> bool:
         """Whether the subset's audio was the input, and not some text."""
-        return self.results.get("inputs", {}).get(subset, "audio") == "audio"
+        return self.input_of(subset) == "audio"
 
     def digest_of(self, subset: str) -> str:
         """The fingerprint's digest of a subset's rows and recordings, if there is one."""
@@ -106,7 +117,7 @@ def read_runs(root: Path) -> tuple[list[Run], list[str]]:
             runs.append(reader.read(folder))
         except (InputError, OSError) as error:
             left_out.append(str(error))
-    for mark in (attrgetter("lengths"), attrgetter("audio")):
+    for mark in (attrgetter("lengths"), attrgetter("audio"), attrgetter("entities")):
         _tell_copies_apart([answers for run in runs for answers in run.tests.values()], mark)
     k_shot_runs = [run for run in runs if run.draws is not None]
     for namesakes in grouped(k_shot_runs, attrgetter("k_shot_test_set")):
@@ -177,7 +188,8 @@ class _Reader:
     def _subset(self, run: Run, subset: str) -> Subset:
         path = run.folder / MANIFEST.format(subset)
         rows = self._once(_read_subset, path) if path.is_file() else Subset()
-        return replace(rows, digest=rows.digest + run.digest_of(subset))
+        entities = run.digest_of(OF_ENTITIES.format(subset))
+        return replace(rows, digest=rows.digest + run.digest_of(subset) + entities)
 
     def _answers(self, run: Run, test: str) -> Answers:
         folder = run.folder
@@ -214,7 +226,8 @@ def _read_test_manifest(path: Path) -> pd.DataFrame:
 def _read_subset(path: Path) -> Subset:
     table = read_table(path, ["ID"])
     intents = frozenset(intents_of(table).unique() if "intent" in table else ())
-    content = table[table.columns.difference(["duration", *AUDIO_COLUMNS])]  # recordings may move
+    # Recordings may move, and entities count only in the fingerprint of a run that learns them.
+    content = table[table.columns.difference(["duration", *AUDIO_COLUMNS, ENTITIES])]
     rows = np.sort(pd.util.hash_pandas_object(content, index=False).to_numpy())
     return Subset(digest(rows.tobytes()), rows, intents)
 

@@ -45,6 +45,8 @@ def score_lines(results: Mapping[str, Any]) -> list[str]:
         line += f"(95% interval {low:.1%} to {high:.1%}, {test['n']} examples)"
         line += "" if kind == "audio" else f", from {kind}"
         beside = [f"{head} {own['accuracy']:.1%}" for head, own in test.get("heads", {}).items()]
+        if f1 := test.get("slu_f1"):
+            beside.append("SLU-F1 {:.1%} ({:.1%} to {:.1%})".format(f1["value"], *f1["ci95"]))
         if kept := test.get("right_and_accepted"):
             beside.append(f"right and accepted {kept['share']:.1%}")
         if test.get("calibration_error") is not None:

@@ -4,6 +4,8 @@ import math
 
 import numpy as np
 
+SIZE_BLUR = 2  # so that a row does not meet only those of its very size
+
 
 def training_plan(
     rows: int,
@@ -13,11 +15,13 @@ def training_plan(
     rank: int = 0,
     processes: int = 1,
     least_steps: int = 0,
+    sizes: np.ndarray | None = None,
 ) -> list[np.ndarray]:
     """Random batches, whatever the clips' lengths, since TOPK compares the rows of a batch.
 
     Each process takes `batch_size` rows of a step. A few rows repeat if the last step would not
     share out evenly. The rows are shuffled and dealt again until there are `least_steps`.
+    Given the rows' `sizes`, a batch has rows of like size instead, which saves padding.
 
     Examples
     --------
@@ -30,7 +34,11 @@ def training_plan(
 
     def one_pass() -> list[np.ndarray]:
         order = np.resize(random.permutation(rows), math.ceil(rows / processes) * processes)
-        return _cut(order[rank::processes], batch_size)
+        if sizes is None:
+            return _cut(order[rank::processes], batch_size)
+        blurred = sizes[order] + random.uniform(0, SIZE_BLUR, len(order))
+        batches = _cut(order[np.argsort(blurred)][rank::processes], batch_size)
+        return [batches[number] for number in random.permutation(len(batches))]
 
     plan = one_pass()
     while 0 < len(plan) < least_steps:

@@ -4,7 +4,7 @@ import logging
 import math
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import nullcontext
 from typing import Any
 
@@ -32,7 +32,7 @@ STEPS_BETWEEN_READINGS = 50
 LEAST_SECONDS_SHOWN = 1  # quicker epochs would scroll the result away, and are only in log.txt
 EPOCH_LINE = (
     "Epoch {epoch}: train loss {train_loss:.3f}, dev loss {dev_loss:.3f}, "
-    "dev accuracy {dev_accuracy:.1%} ({seconds:.1f} s)"
+    "dev accuracy {dev_accuracy:.1%}{entities} ({seconds:.1f} s)"
 )
 
 
@@ -53,7 +53,7 @@ class ResumableBrain(CheckpointedBrain):
     def fit(self, train_set: Examples, valid_set: Examples) -> None:
         """Go on from the newest checkpoint to the last epoch."""
         self.on_fit_start()
-        if self.hparams.cuda_graphs:
+        if getattr(self.hparams, "cuda_graphs", False):
             self.model.backbone.speed_up_training(DTYPES[self.precision])
         with self.alarm.listening():
             for epoch in self._epochs_left():
@@ -141,6 +141,7 @@ class ResumableBrain(CheckpointedBrain):
             rank,
             count,
             hparams.least_steps,
+            train_set.sizes,
         )
         plan = plan[: self.debug_batches] if self.debug else plan
         self._last_step = len(plan)
@@ -156,7 +157,7 @@ class ResumableBrain(CheckpointedBrain):
             if self._optimizer_step_limit_exceeded:
                 return
             seed_all(hparams.seed, epoch, progress.step, rank, on_gpu=self.device_type == "cuda")
-            if hparams.lr_schedule == "triangle" and not hparams.lr_annealing:
+            if hparams.lr_schedule == "triangle" and not getattr(hparams, "lr_annealing", None):
                 epochs_done = epoch - 1 + (progress.step + 0.5) / len(plan)
                 self._scale_learning_rates(triangle(epochs_done / hparams.number_of_epochs))
             progress.audio_seconds += float(train_set.seconds[batch.rows].sum()) * count
@@ -211,10 +212,11 @@ class ResumableBrain(CheckpointedBrain):
 
     def _fit_valid(self, valid_set: Examples, epoch: int) -> None:
         scores = self._score(valid_set, sb.Stage.VALID, epoch)
-        self.progress = self.progress.after_epoch(scores.loss, scores.accuracy)
+        self.progress = self.progress.after_epoch(scores.loss, scores.accuracy, scores.slu_f1)
         summary = self.progress.history[-1]
         is_brief = summary["seconds"] < LEAST_SECONDS_SHOWN
-        logger.info(EPOCH_LINE.format(**summary), extra={FILE_ONLY: is_brief})
+        entities = "" if scores.slu_f1 is None else f", dev SLU-F1 {scores.slu_f1:.1%}"
+        logger.info(EPOCH_LINE.format(**summary, entities=entities), extra={FILE_ONLY: is_brief})
         if self.progress.best_epoch == epoch:
             self.best_weights = changing_weights(self.model)
         self._gather_recoverables()
@@ -234,9 +236,7 @@ class ResumableBrain(CheckpointedBrain):
         wrapped = dict(self.modules.eval())
         self.modules.update({k: v for k, v in self.recoverables.items() if k in wrapped})
         self.modules["model"] = self.model
-        self.scores = score(
-            self.model, examples, evaluate_batch, for_rejection=stage == sb.Stage.TEST
-        )
+        self.scores = self._scores_of(examples, evaluate_batch, stage)
         self.modules.update(wrapped)
         if stage == sb.Stage.VALID and not math.isfinite(self.scores.loss):
             raise InputError("The dev loss is not finite. Try a lower --lr, or --precision=fp32.")
@@ -244,3 +244,8 @@ class ResumableBrain(CheckpointedBrain):
         if writer := getattr(self.hparams.train_logger, "writer", None):
             writer.flush()  # TensorBoard's would lose its last lines when the process ends
         return self.scores
+
+    def _scores_of(
+        self, examples: Examples, evaluate_batch: Callable[[Batch], Tensor], stage: sb.Stage
+    ) -> Scores:
+        return score(self.model, examples, evaluate_batch, for_rejection=stage == sb.Stage.TEST)

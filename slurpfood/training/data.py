@@ -43,6 +43,6 @@ def _manifests(hparams: Mapping[str, Any]) -> tuple[Split, dict[str, Any]]:
         lists=hparams["lists"],
         lists_folder=hparams["lists_folder"],
         seed=hparams["split_seed"],
-        max_pairs=hparams["max_pairs"],
+        max_pairs=hparams.get("max_pairs"),
         cache_folder=hparams["cache_folder"],
     )

@@ -57,9 +57,12 @@ class Examples:
         The same rows as an augmenter takes them, and that augmenter. Only training uses it.
     loss_columns : dict
         The columns that the loss takes, each as a tensor.
+    sizes : array, optional
+        Each row's length, if rows of like length should share a training batch.
     """
 
     scoring_batch_size = 16
+    sizes: np.ndarray | None = None
 
     def __init__(self, table: pd.DataFrame, model: IntentModel, source: Source) -> None:
         self.table, self.source, self.label_space = table, source, model.label_space

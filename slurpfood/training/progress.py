@@ -21,16 +21,22 @@ class Progress:
 
     @property
     def best_epoch(self) -> int:
-        """The one with the fewest dev errors; among equals, the lowest dev loss."""
-        best = max(self.history, key=lambda row: (row["dev_accuracy"], -row["dev_loss"]))
+        """The one with the best dev scores; among equals, the lowest dev loss."""
+        best = max(
+            self.history,
+            key=lambda row: (row["dev_accuracy"] + row.get("dev_slu_f1", 0), -row["dev_loss"]),
+        )
         return int(best["epoch"])
 
-    def after_epoch(self, dev_loss: float, dev_accuracy: float) -> "Progress":
+    def after_epoch(
+        self, dev_loss: float, dev_accuracy: float, dev_slu_f1: float | None = None
+    ) -> "Progress":
         row = {
             "epoch": self.epoch,
             "train_loss": self.loss_sum / self.step,
             "dev_loss": dev_loss,
             "dev_accuracy": dev_accuracy,
+            **({} if dev_slu_f1 is None else {"dev_slu_f1": dev_slu_f1}),
             "seconds": self.seconds,
             "audio_seconds": self.audio_seconds,
         }

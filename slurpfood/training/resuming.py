@@ -48,7 +48,7 @@ class CheckpointedBrain(sb.Brain):
         super().__init__(modules, opt_class, hparams, run_opts)
         self.model: IntentModel = modules["model"]
         self.checkpoints = checkpoints
-        self.recoverables = {key: hparams[key] for key in RECOVERED_SETTINGS} | modules
+        self.recoverables = {key: hparams.get(key) for key in RECOVERED_SETTINGS} | modules
         del self.recoverables["model"]
         self.progress = Progress()
         self.best_weights: dict[str, Tensor] = {}

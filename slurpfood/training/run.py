@@ -1,7 +1,7 @@
 """A run from its data to its results. A recipe brings the data, the model and the Brain."""
 
 import logging
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from itertools import chain
 from typing import Any
@@ -43,6 +43,7 @@ class Run:
         run_opts: dict[str, Any],
         data: Data,
         model: IntentModel,
+        datasets: Callable[..., Any] = Datasets,
     ) -> None:
         self.experiment, self.hparams, self.run_opts = experiment, hparams, run_opts
         self.split, self.description, self.model = data.split, data.description, model
@@ -53,11 +54,11 @@ class Run:
         if run_opts.get("debug"):
             self.split = {name: rows[:ROWS_WHEN_DEBUGGING] for name, rows in self.split.items()}
         model.to(run_opts["device"])
-        if hparams["name_prior"]:
+        if hparams.get("name_prior"):
             model.backbone.embed_texts(model.labels[:1])  # refused now by one that cannot
-        check_scheduler(hparams["lr_annealing"])
+        check_scheduler(hparams.get("lr_annealing"))
         self.sources = hparams["sources"](self.split, model.backbone, hparams)
-        self._datasets = Datasets(self.split, self.sources, model, hparams)
+        self._datasets = datasets(self.split, self.sources, model, hparams)
 
     @property
     def test_sets(self) -> list[str]:
@@ -98,6 +99,7 @@ class Run:
                 own.log_probabilities,
                 rejection.accepts(own.judged) if rejection else None,
                 datasets[name].texts(),
+                own.entities,
             )
             for name, own in scores.items()
         }

@@ -25,6 +25,8 @@ class Scores(NamedTuple):
     log_probabilities: Tensor
     targets: Tensor
     loss: float
+    entities: list[str] | None = None  # a tagger's, as cells
+    slu_f1: float | None = None
 
     @property
     def judged(self) -> Judged:
@@ -50,7 +52,8 @@ def score(
     The vectors are those that reach the heads or, `for_rejection`, those that it judges.
     """
     rows = np.sort(np.random.default_rng(0).permutation(len(examples))[:most_rows])
-    plan = scoring_plan(examples.seconds[rows], examples.scoring_batch_size, *processes.place())
+    sizes = examples.seconds if examples.sizes is None else examples.sizes
+    plan = scoring_plan(sizes[rows], examples.scoring_batch_size, *processes.place())
     takes_means = for_rejection and not is_fixed(model.pooling)
     width = model.backbone.width if takes_means else model.heads.linear.in_features
     vectors = torch.zeros(len(rows), width, device=examples.device)

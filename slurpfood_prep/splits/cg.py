@@ -49,7 +49,7 @@ def recombine(
             f"there are {len(inventory)} combinations of {' and '.join(atoms)}, "
             f"and the search takes at most {MOST_COMPOUNDS}"
         )
-    rows = _queue(table, compounds, random)
+    rows = queue(table, compounds, random)
     if rows["queue_length"].max() < 2:
         raise InputError(
             "no intent has two different sentences, one to test and one for the control"
@@ -82,7 +82,7 @@ def recombine(
     return original_rows(shifted | {"test": test}), original_rows(control | {"test": test})
 
 
-def _queue(table: pd.DataFrame, compounds: pd.Series, random: np.random.Generator) -> pd.DataFrame:
+def queue(table: pd.DataFrame, compounds: pd.Series, random: np.random.Generator) -> pd.DataFrame:
     """Line up each compound's sentences at random, and mark those that would go to dev."""
     groups = sentence_groups(table)
     rows = pd.DataFrame({"compound": compounds, "sentence": random.permutation(len(table))[groups]})
@@ -98,12 +98,12 @@ def _queue(table: pd.DataFrame, compounds: pd.Series, random: np.random.Generato
 
 
 def _search(rows: pd.DataFrame, inventory: pd.DataFrame, divergence: float) -> Search:
-    queues = [queue for _, queue in rows.groupby("compound")]
+    queues = [own for _, own in rows.groupby("compound")]
     test_size = math.ceil(np.clip(TEST_SIZE, *np.multiply(TEST_SHARES, len(rows))))
     test_compounds = math.ceil(TEST_COMPOUND_SHARE * len(inventory))
     return Search(
-        train_sizes=[np.bincount(queue["place"], weights=~queue["dev"]) for queue in queues],
-        test_sizes=[np.bincount(queue["place"]) for queue in queues],
+        train_sizes=[np.bincount(own["place"], weights=~own["dev"]) for own in queues],
+        test_sizes=[np.bincount(own["place"]) for own in queues],
         atoms=[pd.get_dummies(inventory[atom]).to_numpy() for atom in inventory],
         goals=Goals(
             compound_similarity=1 - divergence,

@@ -44,7 +44,7 @@ class Search:
     train_sizes, test_sizes
         For each compound, the recordings that each sentence in its queue would bring to that side.
     atoms
-        For each kind of atom, a one-hot matrix of compounds by atoms.
+        For each kind of atom, a matrix of compounds by atoms, which is 1 where one has the other.
     """
 
     def __init__(

@@ -6,15 +6,27 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
+from slurpfood_prep.entities import check_entities
 from slurpfood_prep.errors import InputError, refuse
 from slurpfood_prep.manifest import atom_columns
 from slurpfood_prep.sentences import sentence_groups
-from slurpfood_prep.splits import DIVERGENCE, Split, cg, double_action, left_out, mic, oov, speaker
+from slurpfood_prep.splits import (
+    DIVERGENCE,
+    Split,
+    cg,
+    double_action,
+    left_out,
+    length,
+    mic,
+    oov,
+    slot_cg,
+    speaker,
+)
 from slurpfood_prep.splits.sampling import answerable, partition
 
 logger = logging.getLogger(__name__)
 
-KINDS = ("oov", "cg", "da_cg", "mic", "speaker")
+KINDS = ("oov", "cg", "da_cg", "mic", "speaker", "slot_cg", "length")
 
 
 def split_table(
@@ -61,6 +73,12 @@ def split_table(
         case "da_cg":
             base = _by_sentence(_with_scenario(table, atoms), random)
             splits = double_action.hold_out_pairings(base, random)
+        case "slot_cg":
+            check_entities({"the corpus": table})
+            splits = slot_cg.recombine_slots(table, random)
+        case "length":
+            _require(table, ["transcript"])
+            splits = length.hold_out_long(_by_sentence(table, random), random)
         case "speaker":
             splits = _speaker(table, held_out, random)
         case "mic":

@@ -5,9 +5,11 @@ from collections.abc import Mapping, Sequence
 
 import pandas as pd
 
+from slurpfood_prep.entities import ENTITIES, UNANNOTATED, slot_types
 from slurpfood_prep.manifest import members
 from slurpfood_prep.sentences import sentence_groups
 from slurpfood_prep.splits import CONTROLS, Split
+from slurpfood_prep.words import word_count
 
 logger = logging.getLogger(__name__)
 
@@ -68,6 +70,25 @@ def _reasons(kind: str, table: pd.DataFrame, split: Split, atoms: Sequence[str])
                     not_in_training("intent")
                 ),
                 "no pair in their sentence's subset needed them": True,
+            }
+        case "slot_cg":
+            types = slot_types(table[ENTITIES])
+            return {
+                "their entities are not annotated": table[ENTITIES] == UNANNOTATED,
+                "their combination of slot types is tested, so training must never hear it": (
+                    types.isin(set(types[split["test"].index]))
+                ),
+                **untrained,
+                "training takes only what keeps its slot types as frequent as the test's": True,
+            }
+        case "length":
+            words = table["transcript"].map(word_count)
+            return {
+                **untrained,
+                "they are long, and their sentence is not a test sentence": (
+                    words > words[split["train"].index].max()
+                ),
+                "theirs is a test sentence, but the test takes only long ones": True,
             }
         case "speaker":
             unheard = (

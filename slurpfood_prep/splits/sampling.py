@@ -52,6 +52,12 @@ def spread(table: pd.DataFrame, strata: list[str], random: np.random.Generator) 
     return shuffled.iloc[np.argsort(depth.to_numpy(), kind="stable")]
 
 
+def by_sentence_at_random(table: pd.DataFrame, random: np.random.Generator) -> pd.DataFrame:
+    """Shuffle rows, keeping the recordings of one transcript together."""
+    places = random.permutation(len(table))[pd.factorize(table["transcript"])[0]]
+    return table.iloc[np.argsort(places, kind="stable")]
+
+
 def swap_in(known: pd.DataFrame, new: pd.DataFrame, column: str) -> pd.DataFrame:
     """A control: for each class in `column`, up to half of `known` gives way to rows of `new`.
 

@@ -1,0 +1,3 @@
+# Familiar slot types, in combinations that training never shows.
+recipe: slots
+split: slot_cg
