@@ -17,7 +17,7 @@ import typer
 from slurpfood import Recogniser, load_audio
 from slurpfood.audio import SAMPLE_RATE, as_clip
 from slurpfood.console import plain_errors
-from slurpfood_prep.recordings import audio_files
+from slurpfood_prep.audio_files import audio_files
 from slurpfood_prep.split_folder import read_split
 
 TIME = np.arange(2 * SAMPLE_RATE) / SAMPLE_RATE

@@ -18,9 +18,10 @@ from slurpfood.audio.speech import speech_mask
 from slurpfood.console import plain_errors
 from slurpfood.inference import Recogniser
 from slurpfood.kshot.draws import split_speakers
+from slurpfood_prep.audio_files import audio_files
 from slurpfood_prep.coffee import in_noise
 from slurpfood_prep.manifest import read_manifest
-from slurpfood_prep.recordings import audio_files, read_folder
+from slurpfood_prep.recordings import read_folder
 from slurpfood_prep.tables import read_table
 
 WORDS = 100  # of each corpus's test speakers

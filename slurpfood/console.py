@@ -1,6 +1,5 @@
 """What users see in the terminal: our progress and errors, and nothing from libraries."""
 
-import io
 import logging
 import os
 import sys
@@ -12,7 +11,7 @@ from typing import Any
 
 from tqdm import tqdm
 
-from slurpfood_prep.errors import InputError
+from slurpfood_prep.errors import plain_exits
 
 FILE_ONLY = "file_only"  # a key of `extra` that keeps a log record off the terminal
 
@@ -27,17 +26,8 @@ def plain_errors() -> Iterator[None]:
     """
     _quieten_libraries()
     _limit_kernel_caches()
-    if isinstance(sys.stdout, io.TextIOWrapper):  # a file's name need not be UTF-8
-        sys.stdout.reconfigure(errors="backslashreplace")
-    try:
+    with plain_exits():
         yield
-    except InputError as error:
-        sys.exit(f"Error: {error}")
-    except OSError as error:
-        cause = f"{error.filename}: {error.strerror}" if error.filename else error.strerror
-        sys.exit(f"Error: {cause or error}")
-    except KeyboardInterrupt:
-        sys.exit(130)
 
 
 def progress_bar(items: Iterable[Any] | None = None, **options: Any) -> tqdm:

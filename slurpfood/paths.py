@@ -1,5 +1,6 @@
 """Where the shipped files and the user's cache are."""
 
+import random
 from pathlib import Path
 
 import platformdirs
@@ -20,3 +21,9 @@ def shipped(relative_path: str) -> str:
 def user_cache() -> str:
     """The default `cache_folder`."""
     return platformdirs.user_cache_dir("slurpfood")
+
+
+def sample_speech(count: int) -> list[str]:
+    """Some of the quickstart's synthetic sentences, to try a model on."""
+    files = sorted(map(str, (ROOT / "corpora" / "quickstart").glob("*/*.opus")))
+    return random.Random(0).sample(files, count)

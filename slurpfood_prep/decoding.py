@@ -1,17 +1,18 @@
 """A recording's samples as they are stored. A stretch is reached by seeking."""
 
+from __future__ import annotations
+
 from bisect import bisect
 from collections.abc import Generator, Iterable, Iterator
 from contextlib import suppress
 from itertools import chain, groupby
 from typing import NamedTuple
 
-import av
 import numpy as np
 import soundfile
-from av.container import InputContainer
 
 from slurpfood_prep.containers import TAG, CutOffError, Part, parts_of
+from slurpfood_prep.ffmpeg import av
 from slurpfood_prep.headers import (
     LONGEST_PACKET_SECONDS,
     PADDING_SECONDS,
@@ -141,7 +142,7 @@ def _read_with_libsndfile(part: Part, start: float = 0, end: float | None = None
     return None
 
 
-def _read_to_the_end(container: InputContainer, file: str) -> Iterator[Piece]:
+def _read_to_the_end(container: av.container.InputContainer, file: str) -> Iterator[Piece]:
     decoder = _Decoder(container, file)
     seconds, first_time, rate = 0.0, None, 0
     for time, piece in decoder:
@@ -193,7 +194,7 @@ def _between(frames: Iterable[Frame], start: float, end: float) -> Iterator[Piec
 class _Decoder:
     """The frames of a file's first sound track, and what tells whether they are all there."""
 
-    def __init__(self, container: InputContainer, file: str) -> None:
+    def __init__(self, container: av.container.InputContainer, file: str) -> None:
         self.container, self.file = container, file
         self.stream = container.streams.audio[0]
         self.reached = 0.0  # the latest time that was seen

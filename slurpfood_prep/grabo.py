@@ -6,6 +6,7 @@ from xml.etree import ElementTree
 
 import pandas as pd
 
+from slurpfood_prep.audio_files import audio_files
 from slurpfood_prep.errors import InputError
 from slurpfood_prep.paper_corpora import (
     PROBLEM,
@@ -15,7 +16,6 @@ from slurpfood_prep.paper_corpora import (
     rows_of_task,
     usable_rows,
 )
-from slurpfood_prep.recordings import audio_files
 
 PAPER_INTENTS = ["approach", "lift", "pointer", "grab"]
 PUBLISHER = "https://www.esat.kuleuven.be/psi/spraak/downloads/"

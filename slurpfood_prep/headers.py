@@ -1,18 +1,19 @@
 """Opens audio files by their content, whatever their names say, and tells how long they are."""
 
+from __future__ import annotations
+
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-import av
 import soundfile
-from av.container import InputContainer
 
 from slurpfood_prep.containers import Part, parts_of
 from slurpfood_prep.digest import once_per_file
 from slurpfood_prep.errors import InputError
+from slurpfood_prep.ffmpeg import av
 from slurpfood_prep.stretches import Stretch
 
 PADDING_SECONDS = 0.5  # by which codecs and annotators may miss a recording's end
@@ -27,12 +28,9 @@ STATE_THEIR_LENGTH = {"ape", "au", "flac", "flv", "matroska", "mov", "nistsphere
 BARE_STREAMS = {"aac", "mp3"}  # have no index, so FFmpeg would seek by reading from the start
 # WMA Pro's packets tell no length, and bare AAC's assume that the rate never changes.
 MEASURED_BY_DECODING = {"aac", "asf"}
-# Before version 19, PyAV must be told to accept tags that are not UTF-8.
-ANY_TAGS: dict[str, Any] = (
-    {"metadata_errors": "ignore"} if int(av.__version__.split(".")[0]) < 19 else {}
-)
 FOR_LIBSNDFILE = (b"RIFF", b"RIFX", b"RF64", b"fLaC", b"OggS")
 FOR_LIBSNDFILE_IF_PCM = (b"FORM", b"caff", b"riff")
+DECODING_ERRORS = (soundfile.LibsndfileError, *([av.FFmpegError] if av else []))
 FRAMES_UNKNOWN = 2**63 - 1
 LONGEST_PACKET_SECONDS = 1  # a longer step in the times is a recorder's pause, and holds no sound
 LANDMARK_SECONDS = 2
@@ -105,7 +103,7 @@ def reading(file: str) -> Iterator[None]:
         raise InputError(f"{file}: {'not a recording' if Path(file).exists() else 'no such file'}")
     try:
         yield
-    except (av.FFmpegError, soundfile.LibsndfileError) as error:
+    except DECODING_ERRORS as error:
         raise damaged(file) from error
     except OSError as error:
         raise InputError(f"{file}: cannot be read: {error.strerror}") from error
@@ -114,7 +112,7 @@ def reading(file: str) -> Iterator[None]:
 @contextmanager
 def open_with_libsndfile(part: Part) -> Iterator[soundfile.SoundFile | None]:
     """It reads twice as fast as FFmpeg. None for another format or codec, or a wrong length."""
-    if not part.opening.startswith(FOR_LIBSNDFILE + FOR_LIBSNDFILE_IF_PCM):
+    if av and not part.opening.startswith(FOR_LIBSNDFILE + FOR_LIBSNDFILE_IF_PCM):
         yield None
         return
     with part.open() as content:
@@ -129,12 +127,18 @@ def open_with_libsndfile(part: Part) -> Iterator[soundfile.SoundFile | None]:
 
 
 @contextmanager
-def open_with_ffmpeg(part: Part, known_format: str | None = None) -> Iterator[InputContainer]:
+def open_with_ffmpeg(
+    part: Part, known_format: str | None = None
+) -> Iterator[av.container.InputContainer]:
+    if not av:
+        raise InputError(
+            f"{part.file}: not a whole WAV, FLAC, Ogg or MP3 file. Others need: pip install av"
+        )
     only_audio = {"format_whitelist": CONTAINERS, "protocol_whitelist": "file"}
     with part.open() as content:
         source = content or f"file:{part.file}"
         try:
-            container = av.open(source, "r", known_format, container_options=only_audio, **ANY_TAGS)
+            container = av.open(source, "r", known_format, container_options=only_audio)
         except av.FFmpegError as error:
             raise InputError(f"{part.file}: not audio in a known format, or cut off") from error
         with container:
@@ -143,11 +147,11 @@ def open_with_ffmpeg(part: Part, known_format: str | None = None) -> Iterator[In
             yield container
 
 
-def format_of(container: InputContainer) -> str:
+def format_of(container: av.container.InputContainer) -> str:
     return container.format.name.split(",")[0]
 
 
-def stated_seconds(container: InputContainer, first_packet_at: int) -> float | None:
+def stated_seconds(container: av.container.InputContainer, first_packet_at: int) -> float | None:
     """The length that a file declares, which some count from time 0 and not from its start."""
     stream = container.streams.audio[0]
     seconds = float(stream.duration * stream.time_base) if stream.duration else None
@@ -167,7 +171,8 @@ def _suits_libsndfile(sound: soundfile.SoundFile, part: Part) -> bool:
         if part.end - part.start > sound.frames * sound.channels * bits / 8:
             return False
     is_pcm = sound.subtype.startswith(("PCM", "FLOAT", "DOUBLE"))
-    return 0 < sound.frames < FRAMES_UNKNOWN and (is_pcm or part.opening.startswith(FOR_LIBSNDFILE))
+    is_best = is_pcm or part.opening.startswith(FOR_LIBSNDFILE) or not av
+    return 0 < sound.frames < FRAMES_UNKNOWN and is_best
 
 
 def _measure(part: Part) -> Track:
@@ -178,7 +183,7 @@ def _measure(part: Part) -> Track:
         return _count_packets(container, part)
 
 
-def _count_packets(container: InputContainer, part: Part) -> Track:
+def _count_packets(container: av.container.InputContainer, part: Part) -> Track:
     """Headers overstate a recording that starts late, and understate one that was added to."""
     stream, is_bare = container.streams.audio[0], format_of(container) in BARE_STREAMS
     first, seconds, due = None, 0.0, None

@@ -1,14 +1,13 @@
 """A folder of recordings, `FOLDER/<speaker>/<intent>/<recording>`, as a manifest."""
 
 import re
-import unicodedata
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 import pandas as pd
 
-from slurpfood_prep.containers import CutOffError
+from slurpfood_prep.audio_files import AUDIO_EXTENSIONS, audio_files, composed
 from slurpfood_prep.errors import InputError, refuse
 from slurpfood_prep.headers import duration
 from slurpfood_prep.lengths import check_length
@@ -20,17 +19,9 @@ LAYOUT = "<speaker>/<intent>/<recording>"
 SPEECH_COMMANDS = "{intent}/{speaker}_nohash_{take}"
 SPEECH_COMMANDS_NOISE = "_background_noise_"
 SWAPPED_ADVICE = 'Put the speakers outside, or give enroll --pattern "{intent}/{speaker}/{take}".'
-AUDIO_EXTENSIONS = {
-    *(".wav", ".wave", ".w64", ".aif", ".aifc", ".aiff", ".au", ".caf", ".sph", ".flac", ".wv"),
-    *(".mp3", ".mpga", ".aac", ".m4a", ".ogg", ".oga", ".opus", ".weba", ".mka", ".wma"),
-    *(".amr", ".awb", ".3ga", ".3gp", ".3gpp", ".mp4", ".mpeg", ".mov", ".mkv", ".webm"),
-    *(".avi", ".mpg", ".m4v", ".3g2", ".wmv", ".asf", ".flv", ".ogv", ".mts", ".m2ts", ".vob"),
-    *(".mxf", ".dv", ".rm", ".mp2", ".m4b", ".ac3", ".ape", ".spx", ".rf64", ".dss", ".ds2"),
-}
 # Direction marks and the like, which keyboards add unseen. Joiners stay, as they shape letters.
 UNSEEN_MARK = re.compile(r"[\u00ad\u061c\u200b\u200e\u200f\u202a-\u202e\u2060-\u2069\ufeff]")
 WORD_BREAK = re.compile(r"[ _\u200c\u200d-]+")
-SYSTEM_FOLDERS = {"__MACOSX", "@eaDir", "$RECYCLE.BIN", "System Volume Information"}
 
 
 class Entry(NamedTuple):
@@ -97,24 +88,6 @@ def labelled_manifest(folder: Path, entries: Sequence[Entry]) -> pd.DataFrame:
     return manifest_of(folder, [entry.place for entry in entries], speaker=speakers, intent=intents)
 
 
-def audio_files(folder: Path, _above: frozenset[Path] = frozenset()) -> Iterator[Path]:
-    """Every recording under `folder` in name order, through links but never in a circle."""
-    real = folder.resolve()
-    if real in _above:
-        return
-    try:
-        entries = sorted(folder.iterdir(), key=lambda entry: _composed(entry.name))
-    except OSError as error:
-        raise InputError(f"{folder}: cannot be read: {error.strerror}") from error
-    for entry in entries:
-        if entry.name.startswith(".") or entry.name in SYSTEM_FOLDERS:
-            continue
-        if entry.is_dir():
-            yield from audio_files(entry, _above | {real})
-        elif entry.suffix.lower() in AUDIO_EXTENSIONS or _holds_audio(entry):
-            yield entry
-
-
 def manifest_of(folder: Path, places: Sequence[Path], **labels: Sequence[str]) -> pd.DataFrame:
     """A manifest of the recordings at `places` in `folder`, which also serve as their IDs."""
     seconds, problems = [], []
@@ -130,17 +103,9 @@ def manifest_of(folder: Path, places: Sequence[Path], **labels: Sequence[str]) -
     return pd.DataFrame(columns | labels)
 
 
-def _holds_audio(path: Path) -> bool:
-    """Renaming a file, or sending it through a messaging app, can lose its extension."""
-    try:
-        return duration(path) > 0
-    except InputError as error:
-        return isinstance(error, CutOffError)
-
-
 def _without_extension(path: Path) -> str:
     is_audio = path.suffix.lower() in AUDIO_EXTENSIONS
-    return _composed((path.with_suffix("") if is_audio else path).as_posix())
+    return composed((path.with_suffix("") if is_audio else path).as_posix())
 
 
 def _check_depth(folder: Path, places: Sequence[Path]) -> None:
@@ -175,8 +140,4 @@ def _one_spelling(names: Sequence[str], parents: Sequence[str]) -> list[str]:
 
 
 def _tidy(name: str) -> str:
-    return " ".join(_composed(UNSEEN_MARK.sub("", name)).split())
-
-
-def _composed(name: str) -> str:
-    return unicodedata.normalize("NFC", name)
+    return " ".join(composed(UNSEEN_MARK.sub("", name)).split())

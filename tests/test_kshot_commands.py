@@ -11,7 +11,7 @@ import pytest
 import soundfile
 from typer.testing import CliRunner
 
-from slurpfood.audio import SAMPLE_RATE
+from slurpfood.audio import SAMPLE_RATE, load_audio
 from slurpfood.audio.degradations import DEGRADATIONS
 from slurpfood.cli import app
 from slurpfood.config.launch import launch
@@ -19,7 +19,7 @@ from slurpfood.encoders.fused import FusedBackbone
 from slurpfood.enrolment import recordings as enrolment
 from slurpfood.inference import Recogniser
 from slurpfood.kshot.templates import TemplateClassifier
-from slurpfood.paths import ENCODERS, RECIPES
+from slurpfood.paths import ENCODERS, RECIPES, sample_speech
 from slurpfood_prep.errors import InputError
 from slurpfood_prep.manifest import read_manifest, write_manifest
 from slurpfood_prep.recordings import read_folder
@@ -104,11 +104,12 @@ def enroll(options, small, tmp_path):
 
 @pytest.fixture
 def encoded(monkeypatch):
-    """Every clip that reaches the encoder."""
+    """Every clip that reaches the encoder, but for the sample on which its graph is checked."""
     clips, real = [], FusedBackbone.front_end_batch
+    sample = load_audio(*sample_speech(1))
 
     def listen(backbone, batch):
-        clips.extend(batch)
+        clips.extend(clip for clip in batch if not np.array_equal(clip, sample))
         return real(backbone, batch)
 
     monkeypatch.setattr(FusedBackbone, "front_end_batch", listen)
@@ -233,7 +234,7 @@ def test_files_get_the_same_answers_together_as_alone(enroll, corpus, tmp_path, 
     record(tmp_path / "silent.wav", np.zeros(8000))
     files = sorted((corpus / "s0").glob("*/*.wav"))
     files[2:2] = [tmp_path / "silent.wav", tmp_path / "absent.wav"]
-    monkeypatch.setattr("slurpfood.inference.SAMPLES_AT_ONCE", 3 * SAMPLE_RATE)
+    monkeypatch.setattr("slurpfood.runtime.inference.SAMPLES_AT_ONCE", 3 * SAMPLE_RATE)
     recogniser = Recogniser(tmp_path / "model")
     together = list(recogniser.recognise_files(files))
     assert str(together.pop(3)) == f"{files.pop(3)}: no such file"

@@ -11,9 +11,9 @@ from scipy import signal
 from slurpfood.audio import SAMPLE_RATE, as_clip
 from slurpfood.audio.noise import recorded_noise, simulated_noise, with_noise
 from slurpfood.audio.rooms import measured_response, simulated_response
+from slurpfood_prep.audio_files import audio_files
 from slurpfood_prep.digest import content_digest, digest
 from slurpfood_prep.errors import InputError, refuse
-from slurpfood_prep.recordings import audio_files
 
 SIMULATED_ROOMS = 200
 

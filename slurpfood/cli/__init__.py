@@ -5,7 +5,7 @@ import typer
 from slurpfood.cli.enroll import enroll
 from slurpfood.cli.evaluate import evaluate
 from slurpfood.cli.explain import explain
-from slurpfood.cli.export import export_recipe
+from slurpfood.cli.export import export_model, export_recipe
 from slurpfood.cli.listen import listen
 from slurpfood.cli.predict import predict
 from slurpfood.cli.report import report, score
@@ -32,6 +32,7 @@ app.command(context_settings=PASS_THROUGH)(explain)
 app.command()(enroll)
 app.command()(predict)
 app.command()(listen)
+app.command()(export_model)
 app.command(context_settings=PASS_THROUGH)(export_recipe)
 
 

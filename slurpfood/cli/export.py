@@ -1,9 +1,27 @@
-"""`slurpfood export-recipe`."""
+"""`slurpfood export-model` and `slurpfood export-recipe`."""
 
 from pathlib import Path
 from typing import Annotated
 
 import typer
+
+
+def export_model(
+    model: Annotated[Path, typer.Argument(help="A run's model/, or what enroll wrote.")],
+    folder: Annotated[Path, typer.Argument(help="The folder to write the recogniser to.")],
+    full: Annotated[
+        bool, typer.Option("--full", help="Keep an enrolled model's large encoder.")
+    ] = False,
+    recordings: Annotated[
+        list[str] | None, typer.Option(help="A file or folder on which to compare it with MODEL.")
+    ] = None,
+) -> None:
+    """Write a small recogniser that needs no torch, for a machine such as a Raspberry Pi."""
+    from slurpfood.export import model as exporter
+
+    folder = folder.expanduser()
+    print(exporter.export_model(model.expanduser(), folder, full, recordings or []))
+    print(f"\nTo use it:\n  pip install -r {folder / 'requirements.txt'}\n  python {folder} listen")
 
 
 def export_recipe(

@@ -7,14 +7,9 @@ import pandas as pd
 
 from slurpfood.enrolment.sessions import Sessions
 from slurpfood.kshot.corpus import check_intents, read_corpus
+from slurpfood_prep.audio_files import AUDIO_EXTENSIONS
 from slurpfood_prep.errors import InputError, refuse
-from slurpfood_prep.recordings import (
-    AUDIO_EXTENSIONS,
-    Entry,
-    entries_of,
-    labelled_manifest,
-    places_in,
-)
+from slurpfood_prep.recordings import Entry, entries_of, labelled_manifest, places_in
 
 
 def read_recordings(

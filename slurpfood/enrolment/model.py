@@ -1,26 +1,28 @@
 """The recogniser that `slurpfood enroll` makes: its two encoders, and how it is kept."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple, Self
 
 import numpy as np
 import torch
-from threadpoolctl import ThreadpoolController
 
 from slurpfood.audio.speech import FINDER
 from slurpfood.encoders.base import Backbone
+from slurpfood.encoders.onnx import to_onnx
 from slurpfood.encoders.precision import exact_inference
-from slurpfood.models.folder import SavedModel, save_model
-from slurpfood.runtime.answer import Answer
+from slurpfood.models.folder import SavedModel, save_graphs, save_model
+from slurpfood.runtime import graphs
 from slurpfood.runtime.commands import Commands
-from slurpfood.runtime.recogniser import USUAL_SENSITIVITY, CommandRecogniser
-from slurpfood.runtime.spotting import Spot, Spotter
+from slurpfood.runtime.encoder import OnnxEncoder
+from slurpfood.runtime.enrolled import EnrolledRecogniser
+from slurpfood.runtime.folder import Part
+from slurpfood.runtime.graphs import SMALL
+from slurpfood.runtime.recogniser import CommandRecogniser
+from slurpfood.runtime.steps import Encoder
+from slurpfood_prep.errors import InputError
 
 KIND = "enrolled"
-SMALL = "small"
-THREADS = ThreadpoolController()
 
 
 class Enrolled(NamedTuple):
@@ -29,40 +31,43 @@ class Enrolled(NamedTuple):
     backbone: Backbone
     commands: Commands
 
+    def as_part(self) -> Part:
+        return Part(to_onnx(self.backbone), *self.commands.stored())
 
-@dataclass
-class EnrolledModel:
+    def quick_encoder(self) -> Encoder:
+        """On onnxruntime if it can be, which is four times as fast for a short clip."""
+        try:
+            return OnnxEncoder(to_onnx(self.backbone))
+        except InputError:
+            return BackboneEncoder(self.backbone)
+
+
+class EnrolledModel(EnrolledRecogniser):
     """The `small` encoder searches the sound, and the `large` one decides.
 
     A model from release 0.1.0 has no small one, so its large one does both.
     """
 
-    large: Enrolled
-    small: Enrolled | None = None
-    sensitivity: float = USUAL_SENSITIVITY
+    def __init__(self, large: Enrolled, small: Enrolled | None = None) -> None:
+        self.large, self.small = large, small
+        decides = BatchingRecogniser(large.commands, BackboneEncoder(large.backbone), FINDER)
+        scout = small and CommandRecogniser(small.commands, small.quick_encoder(), FINDER)
+        super().__init__(decides, scout)
 
-    @property
-    def labels(self) -> list[str]:
-        return self.large.commands.labels
-
-    @THREADS.wrap(limits=1, user_api="blas")  # NumPy's idle threads would spin on torch's cores
-    def recognise(self, clips: Sequence[np.ndarray]) -> list[Answer]:
-        """The command in each clip, wherever it lies."""
-        return self._recogniser().recognise(clips)
-
-    def spotter(self) -> "OneThreadSpotter":
-        """A listener for one unbroken stretch of sound."""
-        return OneThreadSpotter(self._recogniser().spotter())
-
-    def _recogniser(self) -> CommandRecogniser:
-        scout = None
-        if self.small:
-            encoder = BackboneEncoder(self.small.backbone)
-            scout = CommandRecogniser(self.small.commands, encoder, FINDER, self.sensitivity)
-        encoder = BackboneEncoder(self.large.backbone)
-        return BatchingRecogniser(self.large.commands, encoder, FINDER, self.sensitivity, scout)
+    def parts(self) -> dict[str, Part]:
+        small = {SMALL: self.small.as_part()} if self.small else {}
+        return {graphs.LARGE: self.large.as_part(), **small}
 
     def save(self, folder: Path, card: str) -> None:
+        """As ONNX graphs, unless an encoder has no such form."""
+        try:
+            parts = self.parts()
+        except InputError:
+            self._save_for_torch(folder, card)
+        else:
+            save_graphs(folder, graphs.ENROLLED, parts, card)
+
+    def _save_for_torch(self, folder: Path, card: str) -> None:
         description, arrays = self.large.commands.stored()
         backbones = [self.large.backbone]
         if self.small:
@@ -105,17 +110,3 @@ class BatchingRecogniser(CommandRecogniser):
 
     def encode(self, clips: Sequence[np.ndarray]) -> list[np.ndarray]:
         return self.encoder.batch(clips)
-
-
-class OneThreadSpotter(NamedTuple):
-    """Listening is many small jobs, between which a pool of threads would spin."""
-
-    spotter: Spotter
-
-    @THREADS.wrap(limits=1)
-    def hear(self, samples: np.ndarray) -> list[Spot]:
-        return self.spotter.hear(samples)
-
-    @THREADS.wrap(limits=1)
-    def finish(self) -> list[Spot]:
-        return self.spotter.finish()

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pandas as pd
 
+from slurpfood_prep.audio_files import audio_files
 from slurpfood_prep.errors import InputError, refuse
 from slurpfood_prep.manifest import (
     AUDIO_COLUMNS,
@@ -14,7 +15,7 @@ from slurpfood_prep.manifest import (
     read_manifest,
     with_durations,
 )
-from slurpfood_prep.recordings import audio_files, manifest_of, read_folder
+from slurpfood_prep.recordings import manifest_of, read_folder
 from slurpfood_prep.spelling import two_spellings
 from slurpfood_prep.tables import column_key
 from slurpfood_prep.text import letters_key

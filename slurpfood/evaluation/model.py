@@ -12,7 +12,6 @@ from slurpfood.console import progress_bar
 from slurpfood.evaluation import labelled
 from slurpfood.evaluation.noise import CLEAN, Noise
 from slurpfood.inference import Recogniser
-from slurpfood.models.folder import INDEX
 from slurpfood.runs.fingerprint import table_digest
 from slurpfood.runs.folder import MANIFEST, MODEL, claim
 from slurpfood.runs.identity import Fingerprint
@@ -21,6 +20,7 @@ from slurpfood.runs.provenance import provenance
 from slurpfood.runs.slu_f1 import as_scored
 from slurpfood.runs.writer import writing_tests
 from slurpfood.runtime.answer import Answer
+from slurpfood.runtime.folder import INDEX
 from slurpfood.statistics import NO_ANSWER
 from slurpfood_prep.digest import content_digest
 from slurpfood_prep.entities import ENTITIES, check_entities, from_json, has_entities

@@ -19,9 +19,9 @@ from slurpfood.explain.settings import Settings
 from slurpfood.explain.words import OCCLUDED_NOTE, Span, windows, words_of
 from slurpfood.features.cache import CachedFrontEnd
 from slurpfood.features.code_digest import code_digest, modules_behind
-from slurpfood.models.folder import INDEX
 from slurpfood.models.intent import IntentModel
 from slurpfood.runs.findings import explanation_file, plain
+from slurpfood.runtime.folder import INDEX
 from slurpfood_prep.digest import content_digest
 from slurpfood_prep.errors import InputError, refuse
 from slurpfood_prep.manifest import SECOND, with_durations

@@ -1,8 +1,7 @@
-"""A model on disk: complete, checksummed, and read as JSON and safetensors alone."""
+"""A model on disk: complete, checksummed, and read as plain data, which runs no code."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from importlib.metadata import version
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -13,15 +12,11 @@ from torch import Tensor
 
 from slurpfood.encoders.base import Backbone, describe_backbone, rebuild_backbone
 from slurpfood.models.hyperparams import HYPERPARAMS_FILE, write_hyperparams
-from slurpfood_prep.digest import file_digest
-from slurpfood_prep.errors import InputError, refuse
-from slurpfood_prep.files import read_json, read_stored, write_json, write_text
-from slurpfood_prep.own_files import OwnFiles, checksums
+from slurpfood.models.index import CARD, replaceable, whole_model, write_index
+from slurpfood.runtime.folder import Part, blaming_index, checked_index, write_parts
+from slurpfood_prep.errors import InputError
+from slurpfood_prep.files import write_text
 
-FORMAT = 1
-PRODUCT = "model"
-INDEX = "model.json"
-CARD = "README.md"
 WEIGHTS = "weights.safetensors"
 
 
@@ -48,35 +43,31 @@ def save_model(
     card: str,
 ) -> None:
     """Write a model in place of an earlier one, whole or not at all. Other files are kept."""
-    with _replaceable(Path(folder)).rewritten(editable=[CARD, HYPERPARAMS_FILE]) as draft:
+    with _rewritten(Path(folder), card) as draft:
         _write_tensors(tensors, draft / WEIGHTS)
         for number, backbone in enumerate(backbones):
             own_folder = _backbone_folder(draft, number)
             own_folder.mkdir()
             backbone.save_files(own_folder)
             _write_tensors(backbone.state_dict(), own_folder / WEIGHTS)
-        index = {
-            "format": FORMAT,
-            "kind": kind,
-            "made_by": f"slurpfood {version('slurpfood')}",
-            "description": description,
-            "backbones": list(map(describe_backbone, backbones)),
-            "sha256": checksums(draft),
-        }
-        write_json(index, draft / INDEX)
-        write_text(card, draft / CARD)
-        write_hyperparams(draft)
+        write_index(draft, kind, description, list(map(describe_backbone, backbones)))
+
+
+def save_graphs(folder: Path, kind: str, parts: Mapping[str, Part], card: str) -> None:
+    """`save_model` for one that runs on onnxruntime, and so opens without torch."""
+    with _rewritten(folder, card) as draft:
+        write_index(draft, kind, write_parts(parts, draft))
 
 
 def check_replaceable(folder: Path) -> None:
     """Refuse, before any work, a place where `save_model` would fail."""
-    _replaceable(folder).check_writable()
+    replaceable(folder).check_writable()
 
 
 def holds_model(folder: Path) -> bool:
     """Whether a whole model is there, with every file matching its checksum."""
     try:
-        _checked_index(_whole(folder))
+        checked_index(whole_model(folder))
     except InputError:
         return False
     return True
@@ -84,9 +75,9 @@ def holds_model(folder: Path) -> bool:
 
 def load_model(folder: str | Path) -> SavedModel:
     """Read a model with no network, once every file has matched its checksum."""
-    folder = _whole(Path(folder))
-    index = _checked_index(folder)
-    with blaming_index(folder):
+    folder = whole_model(Path(folder))
+    index = checked_index(folder)
+    with blaming_index(folder, SafetensorError):
         backbones = [
             _read_backbone(entry, _backbone_folder(folder, number))
             for number, entry in enumerate(index["backbones"])
@@ -96,56 +87,11 @@ def load_model(folder: str | Path) -> SavedModel:
 
 
 @contextmanager
-def blaming_index(folder: Path) -> Iterator[None]:
-    """Report a failure to rebuild a model as a fault of its model.json, which people can edit."""
-    try:
-        yield
-    except (
-        LookupError,
-        AttributeError,
-        TypeError,
-        ValueError,
-        RuntimeError,
-        SafetensorError,
-    ) as error:
-        raise InputError(f"{folder / INDEX} does not describe these weights: {error}") from error
-
-
-def _whole(folder: Path) -> Path:
-    return OwnFiles(folder, PRODUCT).whole()
-
-
-def _replaceable(folder: Path) -> OwnFiles:
-    """The files of the model in a folder, unless that folder is there for something else."""
-    files = OwnFiles(folder, PRODUCT)
-    if files.were_written():
-        return files
-    index = read_json(folder / INDEX) if (folder / INDEX).is_file() else {}
-    if isinstance(index, dict) and "backbones" in index and isinstance(index.get("sha256"), dict):
-        return OwnFiles(folder, PRODUCT, unrecorded=index["sha256"])
-    others = sorted({path.name for path in folder.glob("[!.]*")} - {CARD})
-    refuse(f"{folder} is not a model, so none will be written there. It holds", others)
-    return files
-
-
-def _checked_index(folder: Path) -> dict[str, Any]:
-    if not (folder / INDEX).is_file():
-        hint = f" Did you mean {folder / 'model'}?" if (folder / "model" / INDEX).is_file() else ""
-        raise InputError(f"{folder} is not a model folder: it has no {INDEX}.{hint}")
-    index = read_stored(folder / INDEX, FORMAT)
-    with blaming_index(folder):
-        _check_files(folder, index["sha256"])
-    return index
-
-
-def _check_files(folder: Path, expected: Mapping[str, str]) -> None:
-    problems = []
-    for name, checksum in expected.items():
-        if not (folder / name).is_file():
-            problems.append(f"{name} is missing")
-        elif file_digest(folder / name) != checksum:
-            problems.append(f"{name} does not match its checksum")
-    refuse(f"The model in {folder} is damaged", problems)
+def _rewritten(folder: Path, card: str) -> Iterator[Path]:
+    with replaceable(folder).rewritten(editable=[CARD, HYPERPARAMS_FILE]) as draft:
+        yield draft
+        write_text(card, draft / CARD)
+        write_hyperparams(draft)
 
 
 def _read_backbone(entry: Mapping[str, Any], folder: Path) -> Backbone:

@@ -73,10 +73,14 @@ class Heads(nn.Module):
         lasso = self.lasso_factor * INDICATOR_SCALE * sparse.abs().sum()
         return dense.square().sum() * self.dense / 2 + lasso
 
-    def forward(self, vectors: Tensor) -> Tensor:
-        # Adam moves all weights alike, so one bias keeps up only at the length of a whole vector.
-        bias = self.bias * self.linear.in_features**0.5
+    def effective(self) -> tuple[Tensor, Tensor]:
+        """The weight and the bias that standardised vectors meet."""
         weight = self.linear.weight if self.reach is None else self.linear.weight * self.reach
+        # Adam moves all weights alike, so one bias keeps up only at the length of a whole vector.
+        return weight, self.bias * self.linear.in_features**0.5
+
+    def forward(self, vectors: Tensor) -> Tensor:
+        weight, bias = self.effective()
         logits = F.linear((vectors - self.centre) * self.scale, weight) + bias
         if len(self.sizes) == 1:
             return logits.log_softmax(1)

@@ -10,7 +10,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.utils.rnn import pad_sequence
 
-from slurpfood.audio.speech import SpeechOnly, has_speech, speech_mask
+from slurpfood.audio.speech import FINDER, SpeechOnly, speech_mask
 from slurpfood.encoders.base import Backbone
 from slurpfood.encoders.precision import exact_inference
 from slurpfood.models import any_pooling
@@ -19,7 +19,8 @@ from slurpfood.models.heads import Heads
 from slurpfood.models.labels import Labels
 from slurpfood.models.pooling import MeanPooling, normalised
 from slurpfood.models.rejection import Gaussians, Judged, Rejection
-from slurpfood.runtime.answer import Answer, Reason, Slots
+from slurpfood.runtime.answer import Answer, Slots
+from slurpfood.runtime.trained import refusal
 
 KIND = "trained"
 POOLING, REJECTION = "pooling.", "rejection."  # begin their tensors' names, beside the heads'
@@ -67,6 +68,10 @@ class IntentModel(nn.Module):
         apart = any_pooling.keeps_heads_apart(pooling, width, len(label_space.classes))
         self.heads = Heads(width, label_space, backbone.indicators if stay_sparse else 0, apart)
         self.rejection: Rejection | None = None
+
+    @property
+    def needs_speech(self) -> bool:
+        return not self.rejection or self.rejection.needs_speech
 
     def forward(self, features: Tensor, lengths: np.ndarray | Tensor | None) -> Tensor:
         """Score a batch. Without `lengths`, `features` are what `embed` returned earlier."""
@@ -129,12 +134,8 @@ class IntentModel(nn.Module):
         log_probabilities: Tensor,
         slots: Slots | None = None,
     ) -> Answer:
-        rejection = self.rejection
-        reason: Reason | None = None
-        if not clip.any() or ((not rejection or rejection.needs_speech) and not has_speech(clip)):
-            reason = "no_speech"
-        elif rejection and not rejection.accepts(judged):
-            reason = "no_match"
+        is_known = not self.rejection or bool(self.rejection.accepts(judged))
+        reason = refusal(clip, FINDER, self.needs_speech, is_known)
         confidence, best = log_probabilities[0].exp().max(0)
         return Answer.of(self.labels[int(best)], float(confidence), reason, slots)
 

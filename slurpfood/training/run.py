@@ -7,12 +7,13 @@ from itertools import chain
 from typing import Any
 
 from slurpfood.config.experiment import Experiment
-from slurpfood.models.folder import INDEX, check_replaceable
+from slurpfood.models.folder import check_replaceable
 from slurpfood.models.intent import IntentModel
 from slurpfood.runs.disk import check_space
 from slurpfood.runs.fingerprint import fingerprint, takes_more_epochs
 from slurpfood.runs.folder import MODEL, SAVE, claim, logged, run_folder
 from slurpfood.runs.predictions import Scored
+from slurpfood.runtime.folder import INDEX
 from slurpfood.training import processes, results, space
 from slurpfood.training.annealing import check_scheduler
 from slurpfood.training.brain import ResumableBrain

@@ -4,6 +4,6 @@ They are written out layer by layer. Torch's own exporter cannot follow the pack
 whose shapes are worked out in Python.
 """
 
-from slurpfood.encoders.onnx.backbones import to_onnx
+from slurpfood.encoders.onnx.checking import to_onnx
 
 __all__ = ["to_onnx"]

@@ -11,7 +11,6 @@ from slurpfood.encoders.fused import FusedBackbone
 from slurpfood.encoders.layer_sum import LayerSum
 from slurpfood.encoders.onnx.graph import Value, side_by_side
 from slurpfood.encoders.onnx.layers import standardised, through
-from slurpfood.encoders.onnx.weights import EightBits, QuickEightBits
 from slurpfood.encoders.packed.backbone import PackedBackbone
 from slurpfood.encoders.small import SmallBackbone
 from slurpfood_prep.errors import InputError
@@ -19,12 +18,6 @@ from slurpfood_prep.errors import InputError
 # By exact class, as a subclass may hear differently.
 CONVERTIBLE = (wav2vec2.Wav2Vec2Backbone, whisper.WhisperBackbone, FusedBackbone, SmallBackbone)
 NORM_EPSILON = 1e-5
-
-
-def to_onnx(backbone: Backbone) -> bytes:
-    """A graph for `runtime.encoder.OnnxEncoder`."""
-    graph = QuickEightBits() if isinstance(backbone, SmallBackbone) else EightBits()
-    return graph.serialised(frames=frames_of(backbone, graph.samples))
 
 
 @torch.no_grad()

@@ -1,16 +1,13 @@
 """The one audio loader: any file in, 16 kHz mono out, the same in training and inference."""
 
-from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
 
-from slurpfood.runtime.clips import at_fixed_level, to_mono_16k
 from slurpfood_prep.decoding import read_samples
 from slurpfood_prep.stretches import Stretch
 
-# A change to a clip that is the same every time, so that its `repr` can be part of a cache's key.
-Transform = Callable[[np.ndarray], np.ndarray]
+from .clips import at_fixed_level, to_mono_16k
 
 
 def load_audio(path: str | Path) -> np.ndarray:

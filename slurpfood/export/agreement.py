@@ -1,0 +1,44 @@
+"""How an exported model's answers compare with those of its original."""
+
+import time
+from collections.abc import Sequence
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from slurpfood.runtime.answer import Answer
+from slurpfood.runtime.commands import Commands
+from slurpfood.runtime.listening import Model
+
+LEAST_SHARE = 0.99
+# A few recordings cannot show 99%, but the answers that change are about as many as this drift.
+MOST_DRIFT = 0.01
+
+
+class Agreement(NamedTuple):
+    """`drift` is the mean change of confidence, and `seconds` the copy's CPU time for a clip."""
+
+    same: int
+    clips: int
+    drift: float
+    seconds: float
+
+    @classmethod
+    def of(cls, copy: Model, clips: Sequence[np.ndarray], expected: Sequence[Answer]) -> Self:
+        began = time.process_time()
+        answers = [copy.recognise([clip])[0] for clip in clips]
+        seconds = (time.process_time() - began) / len(clips)
+        pairs = list(zip(answers, expected, strict=True))
+        drift = np.mean([abs(ours.confidence - theirs.confidence) for ours, theirs in pairs])
+        same = sum(ours.intent == theirs.intent for ours, theirs in pairs)
+        return cls(same, len(clips), float(drift), seconds)
+
+    @property
+    def is_close(self) -> bool:
+        return self.same >= LEAST_SHARE * self.clips and self.drift <= MOST_DRIFT
+
+
+def same_commands(copy: Commands, original: Commands) -> tuple[int, int]:
+    """For how many enrolled recordings both choose one command when it is left out, of how many."""
+    ours, theirs = (one.matcher.scores_left_out().argmax(axis=1) for one in (copy, original))
+    return int((ours == theirs).sum()), len(ours)

@@ -1,0 +1,90 @@
+"""The graphs and arrays that a model can be exported as."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from slurpfood.export.agreement import same_commands
+from slurpfood.runtime.folder import SCALE, Part, read_parts
+from slurpfood.runtime.graphs import ENROLLED, LARGE, SMALL, TRAINED, commands_of
+from slurpfood_prep.errors import InputError
+
+ROUNDING = 0.25  # of the templates' spread: that leaves about 4 bits, and moves a cosine by 0.002
+
+
+class Candidate(NamedTuple):
+    """`remark` is what the user is told of it."""
+
+    kind: str
+    parts: dict[str, Part]
+    remark: str
+
+
+def candidates(folder: Path, index: dict[str, Any], full: bool) -> Iterator[Candidate]:
+    """From the smallest to the most exact."""
+    if index["kind"] == "trained":
+        yield from _trained(folder)
+    elif index["kind"] == "enrolled":
+        yield _enrolled(_converted(folder, full), full)
+    elif index["kind"] == ENROLLED:
+        yield _enrolled(read_parts(folder, index["description"]), full)
+    else:
+        raise InputError(
+            f"it is a {index['kind']!r} model, and only those that are enrolled from recordings "
+            "or trained on intents have an ONNX form"
+        )
+
+
+def _trained(folder: Path) -> Iterator[Candidate]:
+    from slurpfood.encoders.onnx.weights import EightBits, SixteenBits  # these import torch
+    from slurpfood.models.graph import as_part
+    from slurpfood.models.intent import IntentModel
+
+    model = IntentModel.load(folder)
+    yield Candidate(TRAINED, {LARGE: as_part(model, EightBits())}, "The encoder is in 8 bits.")
+    remark = "The encoder is in 16 bits, as 8 changed its answers too much."
+    yield Candidate(TRAINED, {LARGE: as_part(model, SixteenBits())}, remark)
+
+
+def _converted(folder: Path, full: bool) -> dict[str, Part]:
+    """Of an enrolled model in torch's weights. A large part that is left out gets no graph."""
+    from slurpfood.enrolment.model import EnrolledModel
+    from slurpfood.models.folder import load_model
+
+    model = EnrolledModel.from_saved(load_model(folder))
+    if full or not model.small:
+        return model.parts()
+    return {LARGE: Part(b"", *model.large.commands.stored()), SMALL: model.small.as_part()}
+
+
+def _enrolled(parts: dict[str, Part], full: bool) -> Candidate:
+    if full:
+        return Candidate(ENROLLED, parts, "It keeps the large encoder.")
+    if SMALL not in parts:
+        remark = (
+            "It keeps the large encoder, as the model has no templates for the small one. "
+            "To get those, enroll the recordings again."
+        )
+        return Candidate(ENROLLED, parts, remark)
+    same, count = same_commands(commands_of(parts[SMALL]), commands_of(parts[LARGE]))
+    remark = (
+        f"It has the small encoder, which chooses the large one's command for {same} of the "
+        f"{count} enrolled recordings, each left out in turn."
+    )
+    return Candidate(ENROLLED, {SMALL: _rounded(parts[SMALL])}, remark)
+
+
+def _rounded(part: Part) -> Part:
+    """With its large arrays as integers, which compress well."""
+    templates, projection = part.arrays["templates"], part.arrays["projection"]
+    step = max(ROUNDING * templates.std(), np.abs(templates).max() / 127)
+    peaks = np.abs(projection).max(axis=0) / (2**11 - 1)
+    rounded = {
+        "templates": np.rint(templates / step).astype(np.int8),
+        "templates" + SCALE: np.asarray(step),
+        "projection": np.rint(projection / peaks).astype(np.int16),
+        "projection" + SCALE: peaks,
+    }
+    return part._replace(arrays=part.arrays | rounded)

@@ -1,0 +1,113 @@
+"""`slurpfood export-model`: a folder that answers with NumPy and onnxruntime, and no torch."""
+
+import shutil
+import subprocess
+import sys
+import time
+from collections.abc import Iterator, Sequence
+from itertools import chain
+from pathlib import Path
+
+import numpy as np
+
+from slurpfood.audio import SAMPLE_RATE, load_audio
+from slurpfood.audio.speech import DETECTOR, FINDER
+from slurpfood.export.agreement import Agreement
+from slurpfood.export.candidates import Candidate, candidates
+from slurpfood.export.code import write_code, write_template
+from slurpfood.inference import Recogniser
+from slurpfood.models.index import CARD, is_export, replaceable, whole_model, write_index
+from slurpfood.paths import sample_speech
+from slurpfood.runtime import graphs
+from slurpfood.runtime.cli import files_named
+from slurpfood.runtime.folder import EXPORTED_DETECTOR, blaming_index, checked_index, write_parts
+from slurpfood_prep.errors import InputError
+from slurpfood_prep.files import write_text
+
+SAMPLES = 24
+MOST_RECORDINGS = 200
+
+
+def export_model(
+    model: Path, folder: Path, full: bool = False, recordings: Sequence[str] = ()
+) -> str:
+    """Write the folder, whole or not at all, and say how it compares with the model.
+
+    Parameters
+    ----------
+    full : bool
+        Keep an enrolled model's large encoder.
+    recordings : list of str
+        Files or folders on which to compare the two. By default, some synthetic sentences.
+    """
+    own_files = replaceable(folder, exported=True)
+    own_files.check_writable()
+    files = _spread(list(files_named(recordings))) or sample_speech(SAMPLES)
+    clips = list(map(load_audio, files))
+    candidate, agreement = _first_close(whole_model(model), full, clips)
+    with own_files.rewritten(editable=[CARD]) as draft:
+        _write(candidate, draft)
+        start_up = _seconds_to_answer(draft, files[0])
+        sample = "of your recordings" if recordings else "synthetic sentences (see --recordings)"
+        length = np.mean(list(map(len, clips))) / SAMPLE_RATE
+        report = (
+            f"{candidate.remark}\n"
+            f"Agreement: the same answer to {agreement.same} of {len(clips)} {sample}.\n"
+            f"Size: {_megabytes(draft):.1f} MB, from {_megabytes(model):.1f} MB.\n"
+            f"Speed on this machine: {start_up:.1f} s to the first answer, then "
+            f"{1000 * agreement.seconds:.0f} ms for a recording of {length:.1f} s."
+        )
+        write_template(CARD, draft, report=report, is_enrolled=candidate.kind == graphs.ENROLLED)
+    return report
+
+
+def _first_close(
+    model: Path, full: bool, clips: Sequence[np.ndarray]
+) -> tuple[Candidate, Agreement]:
+    """An enrolled model has one candidate, whose graphs were checked as they were made."""
+    options = _candidates(model, full)
+    first = next(options)  # what cannot be exported is refused before the original is run
+    expected = Recogniser(model).recognise_clips(clips)
+    for candidate in chain([first], options):
+        copy = graphs.model_of(candidate.kind, candidate.parts, FINDER)
+        agreement = Agreement.of(copy, clips, expected)
+        if agreement.is_close or candidate.kind == graphs.ENROLLED:
+            return candidate, agreement
+    raise InputError(f"{model} cannot be exported: its copy gives other answers")
+
+
+def _candidates(model: Path, full: bool) -> Iterator[Candidate]:
+    index = checked_index(model)
+    if is_export(model):
+        raise InputError(f"{model} is an export already. Copy the folder, or export its original")
+    with blaming_index(model):
+        try:
+            yield from candidates(model, index, full)
+        except InputError as error:
+            raise InputError(f"{model} cannot be exported: {error}") from error
+
+
+def _write(candidate: Candidate, draft: Path) -> None:
+    shutil.copyfile(FINDER.detector, draft / EXPORTED_DETECTOR)
+    write_index(draft, candidate.kind, write_parts(candidate.parts, draft))
+    # These come after the checksums, as people may edit them.
+    write_text(DETECTOR.read_text("licenses/LICENSE") or "MIT", draft / "speech.LICENSE")
+    write_code(draft)
+
+
+def _seconds_to_answer(folder: Path, file: str) -> float:
+    """By the copied code in a process of its own, which also shows that it runs."""
+    began = time.perf_counter()
+    command = [sys.executable, "-B", str(folder.absolute()), "predict", "--", file]
+    if (result := subprocess.run(command, capture_output=True)).returncode:
+        raise RuntimeError(f"The export does not run:\n{result.stderr.decode(errors='replace')}")
+    return time.perf_counter() - began
+
+
+def _spread(files: list[str]) -> list[str]:
+    chosen = np.random.default_rng(0).permutation(len(files))[:MOST_RECORDINGS]
+    return [files[number] for number in sorted(chosen)]
+
+
+def _megabytes(folder: Path) -> float:
+    return sum(file.stat().st_size for file in folder.rglob("*") if file.is_file()) / 1e6
