@@ -7,7 +7,7 @@ block is heard once it is there and the CPU is free. A command ends with its las
 20 dB of its loudest.
 """
 
-import resource
+import mmap
 import sys
 import time
 from collections.abc import Iterable, Iterator
@@ -20,9 +20,9 @@ from slurpfood import Recogniser, load_audio
 from slurpfood.audio import FRAME_SAMPLES, SAMPLE_RATE, frames_of
 from slurpfood.audio.speech import SpeechOnly
 from slurpfood.runtime.speech import WINDOW_SAMPLES
-from slurpfood_prep.recordings import audio_files
+from slurpfood_prep.audio_files import audio_files
 
-TALK_SECONDS, QUIET_SECONDS, GAP_SECONDS = 60, 600, 1.5
+TALK_SECONDS, QUIET_SECONDS, GAP_SECONDS = 30, 600, 1.5
 HISS = 1e-3
 
 
@@ -72,8 +72,8 @@ def talk(files: Iterator[Path]) -> Iterator[np.ndarray]:
 
 def measure(name: str, recogniser: Recogniser, clips: Iterable[np.ndarray]) -> None:
     list(recogniser.listen(microphone := Microphone(clips)))
-    peak_mb = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1000
-    print(f"{name}: {microphone.busy / microphone.seconds:.1%} of a core, {peak_mb:.0f} MB so far")
+    megabytes = int(Path("/proc/self/statm").read_text().split()[1]) * mmap.PAGESIZE / 1e6
+    print(f"{name}: {microphone.busy / microphone.seconds:.1%} of a core, then {megabytes:.0f} MB")
 
 
 def main(model: str, talk_folder: str, *command_files: str) -> None:

@@ -1,6 +1,7 @@
 import itertools
 import json
 import logging
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -141,7 +142,16 @@ def test_a_spotter_hears_each_stretch_whole_and_its_times_become_the_streams():
     talk = np.resize(SPEECH, 25 * SAMPLE_RATE) * np.linspace(0.3, 1, 25 * SAMPLE_RATE)
     samples = stream(3, SHORT / 2, 3.4, talk)
     starts = [round(heard.start * SAMPLE_RATE) for heard in heard_in(samples, Spotter())]
-    assert starts == [samples[:100_000].argmax(), samples.argmax()]
+    assert list(dict.fromkeys(starts)) == [samples[:100_000].argmax(), samples.argmax()]
+
+
+def test_a_spotter_decides_early_in_a_pause_and_hears_on():
+    spotter = Mock(**{"hear.return_value": [], "finish.return_value": []})
+    model = Mock(**{"spotter.return_value": spotter})
+    heard_in(stream(1, SHORT, 0.45, SHORT, 2), model)
+    calls = [name for name, _ in itertools.groupby(call[0] for call in spotter.mock_calls)]
+    assert calls == ["hear", "finish"] * 3
+    model.spotter.assert_called_once()
 
 
 def test_the_command_and_the_generator_answer_as_predict_does(tmp_path):

@@ -145,7 +145,7 @@ def test_takes_cover_the_speech_in_order_and_never_span_a_long_pause(pauses, exp
     homes = [
         [take.start < run.start + 0.5 < take.end for take in takes].index(True) for run in speech
     ]
-    assert all(np.diff(homes)[np.greater(pauses, 0.81)])
+    assert all(np.diff(homes)[np.greater(pauses, 1.21)])
 
 
 def test_a_split_take_does_not_stand_in_for_a_missing_one():

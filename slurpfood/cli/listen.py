@@ -15,7 +15,7 @@ def listen(
     wake: cli.Wake = None,
     wake_seconds: cli.WakeSeconds = 5,
     sensitivity: cli.Sensitivity = None,
-    pause: cli.Pause = None,
+    pause: cli.Pause = 0.6,
     device: cli.Device = None,
     rate: cli.Rate = 16_000,
     channels: cli.Channels = 1,

@@ -14,7 +14,7 @@ from slurpfood_prep.recordings import SWAPPED_ADVICE
 
 MOST_FOLDERS, MOST_TAKES = 8, 2  # of each level, and of each pair of folders
 VOICE_WEIGHT = 0.5
-SWAPPED_ABOVE = 0.25
+LEAST_MARGIN = 0.1
 LEAST = 0.01
 TINY = 1e-9
 
@@ -54,7 +54,9 @@ def is_swapped(recordings: pd.DataFrame, words: np.ndarray, voices: np.ndarray) 
         np.log(max(table[one_speaker].mean(), LEAST) / max(table[one_intent].mean(), LEAST))
         for table in (words, voices)
     )
-    return bool(by_words > 0 and by_words + VOICE_WEIGHT * by_voice > SWAPPED_ABOVE)
+    folders = recordings.groupby(["speaker", "intent"]).ngroups
+    margin = max(1 / folders, LEAST_MARGIN)  # a few folders may mislead by chance
+    return bool(by_words > 0 and by_words + VOICE_WEIGHT * by_voice > margin)
 
 
 def word_similarities(clips: list[np.ndarray]) -> np.ndarray:

@@ -12,8 +12,8 @@ from slurpfood.runtime.streams import open_stream
 
 LEAST_PAUSE_SECONDS = 0.2
 USUAL_PAUSE_SECONDS = 0.4
-LONGEST_HESITATION_SECONDS = 0.8
-CLEARLY_LONGER = 2  # times: a pause between takes, against any within one
+LONGEST_HESITATION_SECONDS = 1.2
+CLEARLY_LONGER = 1.5  # times: a pause between takes, against any within one
 LEAST_SHARE = 0.3  # of the usual pause between takes
 MARGIN_SECONDS = 0.25
 

@@ -26,7 +26,7 @@ Stream = Annotated[
 ]
 Wake = Annotated[str | None, typer.Option(help="Answer only for a few seconds after this command.")]
 WakeSeconds = Annotated[float, typer.Option("--wake_seconds", help="For how many.")]
-Pause = Annotated[float | None, typer.Option(help="The seconds of quiet that end an utterance.")]
+Pause = Annotated[float, typer.Option(help="The seconds of quiet that end an utterance.")]
 Device = Annotated[str | None, typer.Option(help="A microphone's number, or part of its name.")]
 Rate = Annotated[int, typer.Option(help="In Hz.", rich_help_panel=RAW)]
 Channels = Annotated[int, typer.Option(help="How many.", rich_help_panel=RAW)]

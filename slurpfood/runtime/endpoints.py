@@ -20,11 +20,15 @@ LEAD_WINDOWS = 20  # in noise, the detector can be over half a second late
 
 
 class Window(NamedTuple):
-    """32 ms of a stream, from its sample `start`, and the probability that they are speech."""
+    """32 ms of a stream, from its sample `start`, and the probability that they are speech.
+
+    Within a stretch, `quiet` counts the windows since the last one of speech.
+    """
 
     start: int
     samples: np.ndarray
     probability: float
+    quiet: int = 0
 
 
 def windows_of(blocks: Iterable[np.ndarray], finder: SpeechFinder) -> Iterator[Window]:
@@ -54,16 +58,15 @@ def stretches_of(windows: Iterator[Window], pause: float) -> Iterator[Iterator[W
     def until_a_pause(top: float) -> Iterator[Window]:
         quiet = 0
         for window in windows:
-            yield window
             top = max(top, window.probability)
-            if window.probability >= OFFSET * top:
-                quiet = 0
-                lead.clear()
-            else:
-                quiet += 1
+            quiet = quiet + 1 if window.probability < OFFSET * top else 0
+            yield window._replace(quiet=quiet)
+            if quiet:
                 lead.append(window)
-                if quiet * WINDOW_SECONDS >= pause:
-                    return
+            else:
+                lead.clear()
+            if quiet * WINDOW_SECONDS >= pause:
+                return
 
     for window in windows:
         if window.probability < ONSET:

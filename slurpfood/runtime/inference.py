@@ -11,7 +11,7 @@ from slurpfood_prep.errors import InputError
 
 from .answer import Answer, Heard
 from .clips import SAMPLE_RATE, as_clip
-from .listening import WAKE_SECONDS, Model, listen
+from .listening import PAUSE_SECONDS, WAKE_SECONDS, Model, listen
 from .loading import load_audio
 from .pipes import RawFormat
 from .recogniser import checked_sensitivity
@@ -76,7 +76,7 @@ class BaseRecogniser:
         device: str | int | None = None,
         wake: str | None = None,
         wake_seconds: float = WAKE_SECONDS,
-        pause: float | None = None,
+        pause: float = PAUSE_SECONDS,
     ) -> Iterator[Heard]:
         """Each command as soon as it is heard, with its `start` and `end` in seconds.
 
@@ -90,7 +90,7 @@ class BaseRecogniser:
             A microphone's number, or part of its name.
         wake : str, optional
             Give only the commands that begin within `wake_seconds` of this one.
-        pause : float, optional
+        pause : float
             The seconds of quiet that end an utterance.
         """
         blocks = open_stream(source, device, RawFormat(rate))

@@ -15,13 +15,13 @@ from .answer import Answer, Heard
 from .clips import SAMPLE_RATE
 from .endpoints import Window, stretches_of, windows_of
 from .speech import SpeechFinder
-from .spotting import Spotter
+from .spotting import Spot, Spotter
 from .utterances import Utterances
 
 logger = logging.getLogger(__name__)
 
-SENTENCE_PAUSE_SECONDS = 0.6
-SPOTTING_PAUSE_SECONDS = 0.25
+PAUSE_SECONDS = 0.6
+SETTLING_WINDOWS = 7  # of quiet, after which a spotter stops waiting for a longer command
 WAKE_SECONDS = 5.0
 
 
@@ -40,33 +40,36 @@ def listen(
     blocks: Iterable[np.ndarray],
     wake: str | None = None,
     wake_seconds: float = WAKE_SECONDS,
-    pause: float | None = None,
+    pause: float = PAUSE_SECONDS,
 ) -> Iterator[Heard]:
     """Each command in `blocks` of 16 kHz mono, as soon as it is certain."""
     for name, seconds in (("wake_seconds", wake_seconds), ("pause", pause)):
-        if seconds is not None and not seconds > 0:
+        if not seconds > 0:
             raise InputError(f"{name} must be a number of seconds above 0, not {seconds}")
-    windows = windows_of(blocks, finder)
+    stretches = stretches_of(windows_of(blocks, finder), pause)
     if spotter := getattr(model, "spotter", None):
-        stretches = stretches_of(windows, pause or SPOTTING_PAUSE_SECONDS)
-        by_stretch = (_spotted(spotter(), stretch) for stretch in stretches)
-        commands = chain.from_iterable(by_stretch)
+        by_stretch: Iterable[Iterator[Heard]] = (_spotted(spotter(), one) for one in stretches)
     else:
-        stretches = stretches_of(windows, pause or SENTENCE_PAUSE_SECONDS)
-        utterances = Utterances(model.recognise, finder)
-        commands = chain.from_iterable(map(utterances.commands_in, stretches))
+        by_stretch = map(Utterances(model.recognise, finder).commands_in, stretches)
+    commands = chain.from_iterable(by_stretch)
     if wake is None:
         return commands
     return _after_wake(commands, _label(wake, model.labels), wake_seconds)
 
 
 def _spotted(spotter: Spotter, stretch: Iterator[Window]) -> Iterator[Heard]:
+    """It decides early in a pause, and yet hears on, as noise can hide part of a command."""
     first = next(stretch)
-    for window in chain([first], stretch, [None]):
-        for answer, start, end in spotter.hear(window.samples) if window else spotter.finish():
-            yield Heard(
-                answer, (first.start + start) / SAMPLE_RATE, (first.start + end) / SAMPLE_RATE
-            )
+
+    def placed(spots: list[Spot]) -> Iterator[Heard]:
+        for answer, *edges in spots:
+            yield Heard(answer, *((first.start + edge) / SAMPLE_RATE for edge in edges))
+
+    for window in chain([first], stretch):
+        yield from placed(spotter.hear(window.samples))
+        if window.quiet == SETTLING_WINDOWS:
+            yield from placed(spotter.finish())
+    yield from placed(spotter.finish())
 
 
 def _after_wake(commands: Iterable[Heard], wake: str, seconds: float) -> Iterator[Heard]:

@@ -10,7 +10,7 @@ from slurpfood_prep.errors import plain_exits
 from . import cli
 from .answer import print_json
 from .exported import Recogniser
-from .listening import WAKE_SECONDS
+from .listening import PAUSE_SECONDS, WAKE_SECONDS
 from .pipes import RawFormat
 from .streams import open_stream
 
@@ -32,7 +32,7 @@ def listen(
     wake: cli.Wake = None,
     wake_seconds: cli.WakeSeconds = WAKE_SECONDS,
     sensitivity: cli.Sensitivity = None,
-    pause: cli.Pause = None,
+    pause: cli.Pause = PAUSE_SECONDS,
     device: cli.Device = None,
     rate: cli.Rate = USUAL.rate,
     channels: cli.Channels = USUAL.channels,
