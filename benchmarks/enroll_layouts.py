@@ -27,16 +27,17 @@ PAUSE_SECONDS = (0.8, 1.5)
 HISS = 1e-3
 
 
-def is_labelled_right(takes: pd.DataFrame, path: Path, random: np.random.Generator) -> bool:
-    """Whether, joined into a session, each recording holds the middle of one label."""
+def outcome(takes: pd.DataFrame, path: Path, random: np.random.Generator) -> str:
+    """Joined into a session, each recording must hold the middle of one label."""
     pauses = (random.uniform(*PAUSE_SECONDS, len(takes)) * SAMPLE_RATE / 2).astype(int)
     clips = list(map(np.pad, map(load_audio, takes["wav"]), pauses))
     session = np.concatenate(clips)
     soundfile.write(path, session + random.normal(0, HISS, len(session)), SAMPLE_RATE)
     middles = [np.mean(take) * SAMPLE_RATE for take in as_takes(find_speech(path), len(clips))]
-    return np.searchsorted(np.cumsum(list(map(len, clips))), middles).tolist() == [
-        *range(len(clips))
-    ]
+    if len(middles) != len(clips):
+        return "count reported"
+    homes = np.searchsorted(np.cumsum(list(map(len, clips))), middles)
+    return "right" if len(set(homes)) == len(clips) else "wrong"
 
 
 def refusals(
@@ -66,8 +67,8 @@ def main(folders: list[str], scratch: Path) -> None:
         rows = read_folder(folder).groupby(["speaker", "intent"]).head(MOST_TAKES)
         rows = rows[rows["speaker"].isin(rows["speaker"].unique()[-SPEAKERS:])]
         sessions = [takes for _, takes in rows.groupby("speaker")]
-        labelled = sum(is_labelled_right(one, scratch / "session.wav", random) for one in sessions)
-        print(f"{Path(folder).name}: {labelled} of {len(sessions)} sessions labelled right")
+        outcomes = [outcome(one, scratch / "session.wav", random) for one in sessions]
+        print(f"{Path(folder).name}, sessions: {', '.join(outcomes)}")
         refusals(rows.reset_index(drop=True), classifier, random)
 
 

@@ -2,9 +2,9 @@
 
 OMP_NUM_THREADS=1 python benchmarks/listen_speed.py MODEL TALK_FOLDER COMMAND_FILE...
 
-Sound comes in a microphone's blocks. The clock is simulated, so other programs do not move it: a
-block is heard once it is there and the CPU is free. A command ends with its last frame within
-20 dB of its loudest.
+MODEL may be an exported one. Sound comes in a microphone's blocks. The clock is simulated, so other
+programs do not move it: a block is heard once it is there and the CPU is free. A command ends with
+its last frame within 20 dB of its loudest.
 """
 
 import mmap
@@ -16,9 +16,11 @@ from pathlib import Path
 
 import numpy as np
 
-from slurpfood import Recogniser, load_audio
-from slurpfood.audio import FRAME_SAMPLES, SAMPLE_RATE, frames_of
+import slurpfood
+from slurpfood.audio import FRAME_SAMPLES, SAMPLE_RATE, frames_of, load_audio
 from slurpfood.audio.speech import SpeechOnly
+from slurpfood.runtime import exported
+from slurpfood.runtime.inference import BaseRecogniser
 from slurpfood.runtime.speech import WINDOW_SAMPLES
 from slurpfood_prep.audio_files import audio_files
 
@@ -48,7 +50,7 @@ class Microphone:
         return self._free_at + time.process_time() - self._given_at
 
 
-def delays(recogniser: Recogniser, commands: list[np.ndarray]) -> list[float]:
+def delays(recogniser: BaseRecogniser, commands: list[np.ndarray]) -> list[float]:
     clips = [np.pad(command, (0, int(GAP_SECONDS * SAMPLE_RATE))) for command in commands]
     starts = np.cumsum([0, *map(len, clips[:-1])]) / SAMPLE_RATE
     ends, microphone = starts + list(map(end_of, commands)), Microphone(clips)
@@ -70,14 +72,15 @@ def talk(files: Iterator[Path]) -> Iterator[np.ndarray]:
         samples += len(clip)
 
 
-def measure(name: str, recogniser: Recogniser, clips: Iterable[np.ndarray]) -> None:
+def measure(name: str, recogniser: BaseRecogniser, clips: Iterable[np.ndarray]) -> None:
     list(recogniser.listen(microphone := Microphone(clips)))
     megabytes = int(Path("/proc/self/statm").read_text().split()[1]) * mmap.PAGESIZE / 1e6
     print(f"{name}: {microphone.busy / microphone.seconds:.1%} of a core, then {megabytes:.0f} MB")
 
 
 def main(model: str, talk_folder: str, *command_files: str) -> None:
-    recogniser, files = Recogniser(model), audio_files(Path(talk_folder))
+    kind = exported if Path(model, "requirements.txt").exists() else slurpfood
+    recogniser, files = kind.Recogniser(model), audio_files(Path(talk_folder))
     seconds = delays(recogniser, list(map(load_audio, command_files)))
     median, late = np.percentile(seconds, [50, 95])
     print(f"{len(seconds)} answers to {len(command_files)} commands")

@@ -38,10 +38,10 @@ class Utterances:
         """A short pause may lie within a sentence or between two. The model tells which."""
         whole = self._understood(windows)
         cuts = [_cut_in(one) for one in pauses_in(windows) if len(one) >= BETWEEN_COMMANDS_WINDOWS]
-        if not cuts:
+        parts = [windows[start:stop] for start, stop in pairwise([0, *cuts, len(windows)])]
+        if len(parts := [part for part in parts if speech_in(part, self.finder)]) < 2:
             return whole
         to_beat = max([LEAST_CONFIDENCE, *(heard.confidence for heard in whole)])
-        parts = [windows[start:stop] for start, stop in pairwise([0, *cuts, len(windows)])]
         apart, doubt = [], 0.0
         for part in parts:
             heard = self._understood(part)
