@@ -75,14 +75,27 @@ def test_the_search_scores_hypotheses_as_whisper_does(whisper, stride):
         assert scores == pytest.approx(expected, abs=2e-3)
 
 
+def scores_of(n_best):
+    return {one.text: one.log_probability for one in n_best}
+
+
+def test_the_language_is_as_likely_as_whisper_finds_it(transcriber):
+    clip, whisper = noise(30), transcriber.working_model()
+    start, english = map(transcriber.tokenizer.token_to_id, transcriber.prompt[:2])
+    states = whisper(mel_of(clip).to(whisper.dtype), decoder_input_ids=torch.tensor([[start]]))[0]
+    expected = (states[0, 0] @ whisper.decoder.embed_tokens.weight.T).float().softmax(0)[english]
+    ((best, *_),) = transcriber.transcribe([clip])
+    assert best.in_language == pytest.approx(float(expected), rel=0.02)
+
+
 def test_hypotheses_do_not_depend_on_batch_mates(transcriber, monkeypatch):
     quiet = noise(1, level=0.001)
     (alone,) = transcriber.transcribe([quiet])
     beside = transcriber.transcribe([noise(10, level=0.9), quiet])[1]
-    assert dict(beside) == pytest.approx(dict(alone), abs=1e-3)
+    assert scores_of(beside) == pytest.approx(scores_of(alone), abs=1e-3)
     monkeypatch.setattr("slurpfood.encoders.meaning.transcriber.SECONDS_AT_ONCE", 0.5)
     beside = transcriber.transcribe([noise(0.6), quiet])[1]
-    assert dict(beside) == pytest.approx(dict(alone), abs=1e-3)
+    assert scores_of(beside) == pytest.approx(scores_of(alone), abs=1e-3)
 
 
 def test_a_clip_over_30_seconds_is_heard_to_its_end(transcriber):
@@ -94,8 +107,8 @@ def test_a_clip_over_30_seconds_is_heard_to_its_end(transcriber):
 @pytest.mark.parametrize("seconds", [0.025, 29.43, 29.45, 30])
 def test_clips_at_the_window_s_edges_are_transcribed(tiny_meaning, seconds):
     transcriber = Transcriber.from_source(tiny_meaning["encoder_source"], "en", beams=1)
-    ((_, score),) = transcriber.transcribe([noise(seconds)])[0]
-    assert -math.inf < score < 0
+    (best,) = transcriber.transcribe([noise(seconds)])[0]
+    assert -math.inf < best.log_probability < 0
 
 
 @pytest.mark.parametrize("has_bfloat16", [True, False])

@@ -31,8 +31,8 @@ def rows_of(count, width, seed):
     return 50 + noise + 5 * torch.eye(3, width)[targets], targets
 
 
-def of_length(vectors, frames=1):
-    return Judged(vectors, torch.full([len(vectors)], frames))
+def of_length(vectors, frames=1, in_language=1.0):
+    return Judged(vectors, torch.tensor([[frames, in_language]]).expand(len(vectors), -1))
 
 
 def sure_of(targets):
@@ -69,6 +69,15 @@ def test_a_long_clip_must_lie_nearer_than_a_short_one():
     aside = dev + torch.eye(20)[10:].sum(0)
     assert rejection.accepts(of_length(aside, 25)).float().mean() > 0.9
     assert rejection.accepts(of_length(aside, 1000)).float().mean() < 0.1
+
+
+@pytest.mark.parametrize(("of_dev", "kept", "refused"), [(0.9, 0.3, 0.2), (0.1, 0.1, 0.05)])
+def test_another_language_is_refused_but_not_the_accents_of_dev(of_dev, kept, refused):
+    dev, targets = rows_of(100, 20, 1)
+    judged = of_length(dev, in_language=of_dev)
+    rejection = Rejection.fit(*rows_of(300, 20, 0), judged, targets, sure_of(targets))
+    assert rejection.accepts(of_length(dev, in_language=kept)).float().mean() >= 0.95
+    assert not rejection.accepts(of_length(dev, in_language=refused)).any()
 
 
 def test_a_sentence_vector_in_a_new_direction_is_refused_though_it_is_near():
@@ -108,7 +117,7 @@ def test_a_model_with_no_threshold_refuses_what_is_not_speech(kind, tmp_path):
 def test_a_saved_threshold_refuses_speech_and_may_accept_a_chord(tmp_path):
     model = IntentModel.load(STORED / "format_1/whisper")
     ((guess, confidence),) = model.recognise([load_audio(SPEECH)])
-    chord, frames = model.outputs([as_clip(CHORD)])[0]
+    chord, ((frames, _),) = model.outputs([as_clip(CHORD)])[0]
     near = chord + 1e-3 * (rows_of(30, chord.shape[1], 0)[0] - 50)
     gaussians = Gaussians.fit(near, torch.zeros(30))
     threshold = 2 * float(gaussians.distances(near).max() * frames**LENGTH_POWER)

@@ -58,6 +58,10 @@ class Backbone(nn.Module, ABC):
         """How many frames `forward` returns for clips of so many steps; as many by default."""
         return lengths
 
+    def in_language(self, features: Tensor) -> Tensor:
+        """The probability that each clip is in the backbone's language, if it can tell."""
+        return torch.ones(len(features))
+
     def embed_texts(self, texts: Sequence[str]) -> Tensor:
         """`[texts, width]`: the pooled frames of clips that say just these words."""
         raise InputError("name_prior needs an encoder that reads text, such as --encoder=meaning")

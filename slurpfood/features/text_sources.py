@@ -12,7 +12,7 @@ from typing import Any, Protocol
 import pandas as pd
 from torch import Tensor
 
-from slurpfood.encoders.meaning.backbone import MeaningBackbone, embed
+from slurpfood.encoders.meaning.backbone import MeaningBackbone, features_of
 from slurpfood.encoders.meaning.tagger import TaggerBackbone
 from slurpfood.encoders.meaning.transcriber import Hypothesis, NBest, from_cache_entry
 from slurpfood.features.cache import CachedFrontEnd, key_of
@@ -81,12 +81,12 @@ class TextFrontEnd:
         self.identity = key_of([own.identity for own in encoders], n_bests.identity, ngram_buckets)
 
     def __call__(self, keys: Sequence[str]) -> list[Tensor]:
-        return list(embed(self.n_bests(keys), self.encoders, self.ngram_buckets).split(1))
+        return features_of(self.n_bests(keys), self.encoders, self.ngram_buckets)
 
     def try_to_fill(self, keys: Sequence[str], only_check: bool = False) -> list[str]:
         problems = self.n_bests.try_to_fill(keys, only_check)
         if self.encoders and not (problems or only_check):
-            texts = {as_spoken(text) for n_best in self.n_bests(keys) for text, _ in n_best}
+            texts = {as_spoken(one.text) for n_best in self.n_bests(keys) for one in n_best}
             for encoder in self.encoders:
                 encoder.fill(texts)
         return problems

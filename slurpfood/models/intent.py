@@ -18,7 +18,7 @@ from slurpfood.models.folder import SavedModel, load_model, save_model
 from slurpfood.models.heads import Heads
 from slurpfood.models.labels import Labels
 from slurpfood.models.pooling import MeanPooling, normalised
-from slurpfood.models.rejection import Gaussians, Judged, Rejection
+from slurpfood.models.rejection import CUES, Gaussians, Judged, Rejection
 from slurpfood.runtime.answer import Answer, Slots
 from slurpfood.runtime.trained import refusal
 
@@ -96,10 +96,11 @@ class IntentModel(nn.Module):
         vectors = MeanPooling()(*self.encode(features, lengths))
         return vectors.view(len(lengths), -1, vectors.shape[1]).mean(1)
 
-    def frame_counts(self, lengths: np.ndarray) -> Tensor:
-        """How many frames each example has, or a pair's recordings have on average."""
+    def cues(self, features: Tensor, lengths: np.ndarray) -> Tensor:
+        """`Judged.cues` of each example. A pair has the mean of its recordings'."""
         counts = self.backbone.output_lengths(torch.as_tensor(lengths).flatten())
-        return counts.view(len(lengths), -1).float().mean(1)
+        cues = torch.stack([counts.float(), self.backbone.in_language(features).float().cpu()], 1)
+        return cues.view(len(lengths), -1, CUES).mean(1)
 
     def encode(self, features: Tensor, lengths: np.ndarray | Tensor) -> tuple[Tensor, Tensor]:
         """The frames that are pooled, and how many each recording has."""
@@ -152,7 +153,7 @@ class IntentModel(nn.Module):
             vectors = self.embed(padded, lengths)
             is_fixed = any_pooling.is_fixed(self.pooling)
             judged = vectors if is_fixed else self.mean_frames(padded, lengths)
-            return Judged(judged, self.frame_counts(lengths)), self(vectors, None).log_softmax(1)
+            return Judged(judged, self.cues(padded, lengths)), self(vectors, None).log_softmax(1)
 
     def save(self, folder: Path, card: str) -> None:
         description, tensors = self._stored()

@@ -23,13 +23,16 @@ ROUNDING = 1.005  # a clip's vector differs a little between devices and precisi
 MARGIN = 1.45  # times dev's median distance
 # A mean of many frames lies near any other, so a distance is scaled by a power of their number.
 LENGTH_POWER = 0.2
+# A recogniser writes foreign speech as plausible words of its own, but knows that it is foreign.
+LEAST_IN_LANGUAGE = 0.25  # unless dev's accents need less
+CUES = 2
 
 
 class Judged(NamedTuple):
     """What `Rejection` goes by."""
 
     vectors: Tensor  # [clips, width]
-    frames: Tensor  # [clips]: how many were pooled into each
+    cues: Tensor  # [clips, CUES]: how many frames were pooled, and `Backbone.in_language`
 
 
 class Gaussians(NamedTuple):
@@ -78,12 +81,15 @@ class Rejection:
         A second limit, for sentence vectors: they all have one length, so none lies far away.
     needs_speech : bool
         Whether a clip must also hold speech. Not so for a model of whistles, say.
+    least_in_language : float
+        How likely a clip must be to be in the language of a backbone that can tell.
     """
 
     gaussians: Gaussians
     threshold: float
     relative_threshold: float | None = None
     needs_speech: bool = True
+    least_in_language: float = 0
 
     @classmethod
     def fit(
@@ -105,16 +111,19 @@ class Rejection:
         vectors = dev.vectors[:, :width].float().cpu()
         is_right = dev_log_probabilities.argmax(1).cpu() == dev_targets.cpu()
         right = is_right if is_right.any() else ~is_right
-        distances = gaussians.distances(vectors) * dev.frames.cpu() ** LENGTH_POWER
+        frames, in_language = dev.cues.unbind(1)
+        distances = gaussians.distances(vectors) * frames**LENGTH_POWER
         threshold = max(_limit(distances[right]), MARGIN * float(distances.median()))
         relative = _limit(gaussians.relative_distances(vectors[right])) if indicators else None
-        return cls(gaussians, threshold, relative)
+        least_in_language = min(LEAST_IN_LANGUAGE, 1 / _limit(1 / in_language[right]))
+        return cls(gaussians, threshold, relative, least_in_language=least_in_language)
 
     def accepts(self, clips: Judged) -> Tensor:
         """A bool for each clip of `IntentModel.outputs`."""
         vectors = clips.vectors[:, : len(self.gaussians.scale)].float().cpu()
-        distances = self.gaussians.distances(vectors) * clips.frames.cpu() ** LENGTH_POWER
-        is_near = distances <= self.threshold
+        frames, in_language = clips.cues.unbind(1)
+        distances = self.gaussians.distances(vectors) * frames**LENGTH_POWER
+        is_near = (distances <= self.threshold) & (in_language >= self.least_in_language)
         if self.relative_threshold is None:
             return is_near
         return is_near & (self.gaussians.relative_distances(vectors) <= self.relative_threshold)
@@ -124,6 +133,7 @@ class Rejection:
             "threshold": self.threshold,
             "relative_threshold": self.relative_threshold,
             "needs_speech": self.needs_speech,
+            "least_in_language": self.least_in_language,
         }
 
 

@@ -75,7 +75,7 @@ class SlotModel(IntentModel):
             lengths = np.array([len(ids)])
             reading = self(ids[None].to(device), lengths, starts[None])
             slots = as_slots(self.entities(reading, [words])[0])
-        judged = Judged(reading.vectors, self.frame_counts(lengths))
+        judged = Judged(reading.vectors, self.cues(ids[None], lengths))
         return self._verdict(clip, judged, reading.intents.log_softmax(1), slots)
 
     def _stored(self) -> tuple[dict[str, Any], dict[str, Tensor]]:

@@ -16,6 +16,7 @@ from slurpfood.audio import load_audio
 from slurpfood.encoders.precision import exact_inference
 from slurpfood.features.sources import Annotating, FrontEnd, Source
 from slurpfood.models.intent import IntentModel
+from slurpfood.models.rejection import CUES
 from slurpfood_prep.manifest import SECOND
 
 BATCHES_AHEAD = 4
@@ -94,10 +95,10 @@ class Examples:
             while waiting:
                 yield self._on_device(waiting.popleft().result())
 
-    def frame_counts(self, batch: Batch, model: IntentModel) -> Tensor:
-        """How many frames the model pools for each row of a batch that is scored."""
+    def cues(self, batch: Batch, model: IntentModel) -> Tensor:
+        """`Judged.cues` of a batch that is scored."""
         assert batch.lengths is not None
-        return model.frame_counts(batch.lengths)
+        return model.cues(batch.features, batch.lengths)
 
     def texts(self) -> dict[str, list[str]]:
         """What the front ends have to say of each row as it is scored, by column."""
@@ -152,10 +153,10 @@ class PooledExamples(Examples):
     def __init__(self, table: pd.DataFrame, model: IntentModel, source: Source) -> None:
         super().__init__(table, model, source)
         pooled = [self._pooled(model, own) for own in source.front_ends]
-        self.vectors, self.frames = (torch.stack(part) for part in zip(*pooled, strict=True))
+        self.vectors, self._cues = (torch.stack(part) for part in zip(*pooled, strict=True))
 
-    def frame_counts(self, batch: Batch, model: IntentModel) -> Tensor:
-        return self.frames[self._turns(batch.rows, 0), batch.rows]
+    def cues(self, batch: Batch, model: IntentModel) -> Tensor:
+        return self._cues[self._turns(batch.rows, 0), batch.rows]
 
     def batches(self, plan: Sequence[np.ndarray], epoch: int = 0) -> Iterator[Batch]:
         # Gathered all at once, as a step on vectors takes hardly longer than picking its rows.
@@ -168,14 +169,14 @@ class PooledExamples(Examples):
     def _pooled(self, model: IntentModel, front_end: FrontEnd) -> tuple[Tensor, Tensor]:
         which, keys = pd.factorize(self.recordings.ravel())
         vectors = torch.empty(len(keys), model.backbone.width, device=self.device)
-        lengths = np.empty(len(keys), np.int64)
+        cues = torch.empty(len(keys), CUES)
         with exact_inference(self.device):
             for index, key in enumerate(keys):
                 (features,) = front_end([key])
-                lengths[index] = len(features)
-                vectors[index] = model.embed(features[None].to(self.device), lengths[[index]])
+                alone = features[None].to(self.device), np.array([len(features)])
+                vectors[index], cues[index] = model.embed(*alone), model.cues(*alone)
         by_row = which.reshape(self.recordings.shape)
-        return vectors[by_row].mean(1), model.frame_counts(lengths[by_row])
+        return vectors[by_row].mean(1), cues[by_row].mean(1)
 
 
 def as_tensor(column: pd.Series) -> Tensor:

@@ -10,7 +10,7 @@ from torch import Tensor
 from slurpfood.console import progress_bar
 from slurpfood.models.any_pooling import is_fixed
 from slurpfood.models.intent import IntentModel
-from slurpfood.models.rejection import Judged
+from slurpfood.models.rejection import CUES, Judged
 from slurpfood.training import processes
 from slurpfood.training.batching import scoring_plan
 from slurpfood.training.examples import Batch, Examples
@@ -21,7 +21,7 @@ class Scores(NamedTuple):
     """Pooled vectors and log-probabilities in the rows' order, and the rows' mean loss."""
 
     vectors: Tensor
-    frames: Tensor
+    cues: Tensor
     log_probabilities: Tensor
     targets: Tensor
     loss: float
@@ -30,7 +30,7 @@ class Scores(NamedTuple):
 
     @property
     def judged(self) -> Judged:
-        return Judged(self.vectors, self.frames)
+        return Judged(self.vectors, self.cues)
 
     @property
     def accuracy(self) -> float:
@@ -58,7 +58,7 @@ def score(
     width = model.backbone.width if takes_means else model.heads.linear.in_features
     vectors = torch.zeros(len(rows), width, device=examples.device)
     log_probabilities = vectors.new_zeros(len(rows), len(model.labels))
-    frames = torch.zeros(len(rows))
+    cues = torch.zeros(len(rows), CUES)
     loss_sum = vectors.new_zeros((), dtype=torch.float64)
     calls: list[tuple[Tensor, Tensor]] = []
     batches = examples.batches([rows[places] for places in plan])
@@ -78,10 +78,10 @@ def score(
             if takes_means and batch.lengths is not None:
                 pooled = model.mean_frames(batch.features, batch.lengths)
             vectors[places], log_probabilities[places] = pooled.float(), scores.float()
-            frames[places] = examples.frame_counts(batch, model)
-    own = vectors.cpu(), frames, log_probabilities.cpu(), loss_sum.cpu()
-    vectors, frames, log_probabilities, loss_sum = (
+            cues[places] = examples.cues(batch, model)
+    own = vectors.cpu(), cues, log_probabilities.cpu(), loss_sum.cpu()
+    vectors, cues, log_probabilities, loss_sum = (
         torch.stack(parts).sum(0) for parts in zip(*processes.gathered(own), strict=True)
     )
     loss = float(loss_sum) / max(len(rows), 1)  # every row of a test set may be unusable
-    return Scores(vectors, frames, log_probabilities, examples.targets[rows], loss)
+    return Scores(vectors, cues, log_probabilities, examples.targets[rows], loss)

@@ -81,13 +81,21 @@ class MeaningBackbone(Backbone):
 
     def front_end_batch(self, clips: Sequence[Tensor]) -> list[Tensor]:
         n_bests = [n_best[: self.hypotheses] for n_best in self.transcriber.transcribe(clips)]
-        return [vector.to(self.device) for vector in self._embed(n_bests).split(1)]
+        features = features_of(n_bests, self._encoders(), self.indicators)
+        return [own.to(self.device) for own in features]
+
+    def forward(self, features: Tensor, lengths: Tensor) -> Tensor:
+        return features[..., :-1]
+
+    def in_language(self, features: Tensor) -> Tensor:
+        return features[:, 0, -1]
 
     def embed_texts(self, texts: Sequence[str]) -> Tensor:
         if not self.readers:
             raise InputError("name_prior needs sentence_encoders, as --encoder=meaning has")
+        n_bests = [[Hypothesis(text)] for text in texts]
         with exact_inference(self.device):
-            return self._embed([[Hypothesis(text)] for text in texts]).to(self.device)
+            return embed(n_bests, self._encoders(), self.indicators).to(self.device)
 
     def settings(self) -> dict[str, Any]:
         own = {"hypotheses": self.hypotheses, "ngram_buckets": self.indicators}
@@ -111,12 +119,20 @@ class MeaningBackbone(Backbone):
             settings.get("ngram_buckets", 0),
         )
 
-    def _embed(self, n_bests: Sequence[NBest]) -> Tensor:
-        return embed(n_bests, [encoder.encode for encoder in self.readers], self.indicators)
+    def _encoders(self) -> list[Encode]:
+        return [encoder.encode for encoder in self.readers]
 
     def _parts(self) -> dict[str, TextModel]:
         encoders = {f"reader_{number}": encoder for number, encoder in enumerate(self.readers)}
         return {"transcriber": self.transcriber, **encoders}
+
+
+def features_of(
+    n_bests: Sequence[NBest], encoders: Sequence[Encode], ngram_buckets: int
+) -> list[Tensor]:
+    """One step for each clip: its vector, and last the probability that it is in the language."""
+    in_language = torch.tensor([[n_best[0].in_language] for n_best in n_bests])
+    return list(torch.cat([embed(n_bests, encoders, ngram_buckets), in_language], 1).split(1))
 
 
 def embed(n_bests: Sequence[NBest], encoders: Sequence[Encode], ngram_buckets: int) -> Tensor:

@@ -22,7 +22,12 @@ from slurpfood.encoders.meaning.text import (
     pretrained_tokenizer,
     read_tokenizer,
 )
-from slurpfood.encoders.meaning.whisper_search import EncodedClip, beam_search, encode
+from slurpfood.encoders.meaning.whisper_search import (
+    EncodedClip,
+    beam_search,
+    encode,
+    next_token_logits,
+)
 from slurpfood.encoders.pretrained import architecture
 from slurpfood_prep.errors import InputError
 from slurpfood_prep.files import read_json
@@ -41,6 +46,7 @@ OTHER_TOKENS_PER_SECOND = 24  # some scripts take a token for each byte
 class Hypothesis(NamedTuple):
     text: str
     log_probability: float = 0.0
+    in_language: float = 1.0  # the probability that the clip is in the recogniser's language
 
 
 NBest = list[Hypothesis]  # the likeliest first
@@ -52,13 +58,13 @@ def to_cache_entry(n_best: NBest) -> Tensor:
     Examples
     --------
     >>> from_cache_entry(to_cache_entry([Hypothesis("déjà vu", -1.5)]))
-    [Hypothesis(text='déjà vu', log_probability=-1.5)]
+    [Hypothesis(text='déjà vu', log_probability=-1.5, in_language=1.0)]
     """
     return torch.tensor(list(json.dumps(n_best).encode()), dtype=torch.uint8)
 
 
 def from_cache_entry(entry: Tensor) -> NBest:
-    return [Hypothesis(*pair) for pair in json.loads(entry.numpy().tobytes())]
+    return [Hypothesis(*fields) for fields in json.loads(entry.numpy().tobytes())]
 
 
 class Transcriber(TextModel, Backbone):
@@ -134,9 +140,10 @@ class Transcriber(TextModel, Backbone):
     def _decode(self, windows: list[Tensor]) -> list[NBest]:
         whisper, end = self.working_model(), self._token_id("<|endoftext|>")
         special = range(end + 1, whisper.config.vocab_size)
+        encoded = [self._encode(whisper, window) for window in windows]
         found = beam_search(
             whisper,
-            [self._encode(whisper, window) for window in windows],
+            encoded,
             prompt=[self._token_id(token) for token in self.prompt],
             banned=torch.tensor([*self.banned, *special], device=self.device),
             end=end,
@@ -144,9 +151,16 @@ class Transcriber(TextModel, Backbone):
             beams=self.beams,
         )
         return [
-            [Hypothesis(self.tokenizer.decode(ids).strip(), score) for ids, score in one]
-            for one in found
+            [Hypothesis(self.tokenizer.decode(ids).strip(), score, sure) for ids, score in one]
+            for one, sure in zip(found, self._in_language(whisper, encoded), strict=True)
         ]
+
+    def _in_language(self, whisper: Any, clips: list[EncodedClip]) -> list[float]:
+        """Whisper's own guess, made where the prompt names the language."""
+        if "<|transcribe|>" not in self.prompt:
+            return [1.0] * len(clips)
+        start, language = map(self._token_id, self.prompt[:2])
+        return next_token_logits(whisper, clips, start).softmax(1)[:, language].tolist()
 
     def _encode(self, whisper: Any, window: Tensor) -> EncodedClip:
         frames = len(window) // FRAME_SAMPLES + PAUSE_FRAMES
@@ -190,6 +204,8 @@ def _groups(windows: list[Tensor]) -> Iterator[list[Tensor]]:
 def _join(windows: list[NBest]) -> NBest:
     """The hypotheses of a clip that took several windows, joined rank by rank."""
     return [
-        Hypothesis(" ".join(text for text, _ in rank), sum(score for _, score in rank))
-        for rank in zip(*windows, strict=True)
+        Hypothesis(" ".join(texts), sum(scores), max(in_language))
+        for texts, scores, in_language in (
+            zip(*rank, strict=True) for rank in zip(*windows, strict=True)
+        )
     ]

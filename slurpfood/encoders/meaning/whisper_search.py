@@ -44,6 +44,12 @@ def encode(whisper: Any, mel: Tensor, silence_stride: int = SILENCE_STRIDE) -> E
     return EncodedClip(layers, log_weights)
 
 
+def next_token_logits(whisper: Any, clips: Sequence[EncodedClip], token: int) -> Tensor:
+    """`[clips, vocabulary]` after a first `token`."""
+    tokens = torch.full((len(clips), 1, 1), token, device=whisper.device)
+    return _next_logits(whisper.decoder, tokens, [], list(clips))[0][:, 0].float()
+
+
 def beam_search(
     whisper: Any,
     clips: Sequence[EncodedClip],
