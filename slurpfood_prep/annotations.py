@@ -100,7 +100,8 @@ def _elan(path: Path, recording: Path) -> Tiers:
         for slot, time in document.timeslots.items()
     }
     # pympi's own look-up fails for a tier that hangs from a subdivision of another.
-    spans, parents, tiers = {}, {}, []
+    spans: dict[str, tuple[float, float]] = {}
+    parents: dict[str, str] = {}
     for aligned, referring, *_ in document.tiers.values():
         spans |= {key: (slots[one[0]], slots[one[1]]) for key, one in aligned.items()}
         parents |= {key: one[0] for key, one in referring.items()}
@@ -108,6 +109,7 @@ def _elan(path: Path, recording: Path) -> Tiers:
     def span(key: str) -> tuple[float, float]:
         return spans[key] if key in spans else span(parents[key])
 
+    tiers = []
     for name, (aligned, referring, *_) in document.tiers.items():
         texts = {k: one[2] for k, one in aligned.items()} | {
             k: one[1] for k, one in referring.items()

@@ -90,7 +90,8 @@ def with_ends(labels: Sequence[Label], recording: Path, path: Path) -> list[Labe
         f"{path}: these points mark no take of their own. Drag each out over its take",
         [f"{points[at].text} at {_clock(times[at])}" for at in np.flatnonzero(~is_clear)],
     )
-    spans = [Label(*takes[at], point.text) for at, point in zip(marked, points, strict=True)]
+    its_takes = (takes[at] for at in marked.tolist())
+    spans = [Label(t.start, t.end, point.text) for t, point in zip(its_takes, points, strict=True)]
     return sorted([*spans, *(label for label in labels if label.start != label.end)])
 
 

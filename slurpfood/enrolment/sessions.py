@@ -45,7 +45,8 @@ class Sessions:
     def entries(self, places: Sequence[Path]) -> list[Entry]:
         """Every take. A video beside a WAV of the same name is the same session."""
         best_last = sorted(places, key=lambda place: place.suffix.lower() in LOSSLESS)
-        entries, problems = [], []
+        entries: list[Entry] = []
+        problems = []
         for place in sorted({place.with_suffix(""): place for place in best_last}.values()):
             try:
                 entries += self._entries_of(place)

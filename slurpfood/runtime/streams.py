@@ -2,9 +2,11 @@
 
 import sys
 from collections.abc import Iterable, Iterator
+from io import BufferedIOBase
 from itertools import chain, groupby
 from os import PathLike
 from pathlib import Path
+from typing import cast
 
 import numpy as np
 import soxr
@@ -49,7 +51,7 @@ def open_stream(
         name = "standard input"
         if sys.stdin is None or sys.stdin.isatty():
             raise InputError(f"{name}: nothing is piped in. For the microphone, leave out the -")
-        return _mono_16k(read_pipe(sys.stdin.buffer, name, raw), name)
+        return _mono_16k(read_pipe(cast(BufferedIOBase, sys.stdin.buffer), name, raw), name)
     path = Path(source).expanduser()
     if path.is_fifo():
         return _mono_16k(_named_pipe(path, raw), str(path))

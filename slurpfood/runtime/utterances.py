@@ -42,7 +42,8 @@ class Utterances:
         if len(parts := [part for part in parts if speech_in(part, self.finder)]) < 2:
             return whole
         to_beat = max([LEAST_CONFIDENCE, *(heard.confidence for heard in whole)])
-        apart, doubt = [], 0.0
+        apart: list[Heard] = []
+        doubt = 0.0
         for part in parts:
             heard = self._understood(part)
             apart, doubt = apart + heard, doubt + 1 - sum(one.confidence for one in heard)
