@@ -31,9 +31,9 @@ sources: !name:slurpfood.features.word_sources.word_sources
 encoder: tagger
 encoder_source: openai/whisper-small
 language: en
-text_source: sentence-transformers/all-MiniLM-L6-v2  # any text encoder of BERT's kind
+text_source: sentence-transformers/all-MiniLM-L12-v2  # any text encoder of BERT's kind
 frozen_layers: 0  # of the text encoder: a count, half or all
-least_confidence: 0.5  # a less likely entity is left out
+least_confidence: 0.7  # a less likely entity is left out
 
 backbone: !apply:slurpfood.encoders.meaning.tagger.TaggerBackbone.from_sources
     recogniser: !ref <encoder_source>

@@ -14,7 +14,7 @@ class TagHead(nn.Module):
     """Scores a word's type and its place in an entity apart, so rare types learn from the others.
 
     The intent has a say in the types: a name is an artist's in one command, a contact's in another.
-    An entity is kept if the type's probability reaches `least_confidence` at one of its words.
+    An entity is kept if its words' mean probability of that type reaches `least_confidence`.
     """
 
     forbidden: Tensor
@@ -52,7 +52,7 @@ class TagHead(nn.Module):
             [
                 Span(self.types[slot], start, stop)
                 for slot, start, stop in _runs(tags)
-                if probabilities[start:stop, slot].max() >= self.least_confidence
+                if probabilities[start:stop, slot].mean() >= self.least_confidence
             ]
             for tags, probabilities in zip(lattice.best_tags().tolist(), by_type, strict=True)
         ]
