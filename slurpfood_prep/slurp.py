@@ -4,6 +4,7 @@ import json
 import logging
 import os
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -139,7 +140,7 @@ def _recordings(path: Path) -> Iterator[tuple[str, ...]]:
             about = entry["scenario"], entry["action"], str(entry["slurp_id"]), entry["sentence"]
             cell = _entities(entry)
             yield from ((recording["file"], *about, cell) for recording in entry["recordings"])
-        except (ValueError, LookupError, TypeError) as error:
+        except (ValueError, KeyError, TypeError) as error:
             raise InputError(f"{path}: line {number} is not a SLURP sentence: {error!r}") from error
 
 
@@ -150,17 +151,23 @@ def _entities(entry: dict[str, Any]) -> str:
     >>> _entities({"tokens": tokens, "entities": [{"span": [0, 1], "type": "person"}]})
     "[person : jo 's] party"
     """
-    if "tokens" not in entry or "entities" not in entry:
-        marked = entry.get("sentence_annotation")
-        return UNANNOTATED if marked is None else marked if "[" in marked else ""
-    words = [token["surface"].lower().translate(NO_BRACKETS) for token in entry["tokens"]]
+    with suppress(LookupError, TypeError, AttributeError):  # a corpus may have intents alone
+        return _marked_tokens(entry["tokens"], entry["entities"])
+    marked = entry.get("sentence_annotation")
+    if not isinstance(marked, str):
+        return UNANNOTATED
+    return marked if "[" in marked else ""
+
+
+def _marked_tokens(tokens: list[dict[str, Any]], entities: list[dict[str, Any]]) -> str:
+    words = [token["surface"].lower().translate(NO_BRACKETS) for token in tokens]
     pieces = list(words)
-    for entity in entry["entities"]:
+    for entity in entities:
         for place in entity["span"][1:]:
             pieces[place] = ""
         filler = " ".join(words[place] for place in entity["span"])
         pieces[entity["span"][0]] = str(Entity(entity["type"], filler))
-    return " ".join(filter(None, pieces)) if entry["entities"] else ""
+    return " ".join(filter(None, pieces)) if entities else ""
 
 
 def _speakers(path: Path) -> dict[str, str]:

@@ -75,6 +75,8 @@ def _spelt_out(text: str, language: str) -> str:
         return " " + " ".join(said).replace("-", " ").replace("\N{SOFT HYPHEN}", "") + " "
 
     text = re.sub(r"(?<=\d)[:.]00\b|(?<=\d),(?=\d{3}\b)", "", text)  # 7:00 and 1,000
+    if language == "en":
+        text = re.sub(r"\$(\d+)", r"\1 dollars", text).replace("%", " percent")
     return NUMBER.sub(spelt, text)
 
 

@@ -195,6 +195,7 @@ def test_entities_alone_are_found_in_the_transcript():
             "en",
             "don't pay one thousand two hundred on may twenty first",
         ),
+        ("Is $20 50%?", "en", "is twenty dollars fifty percent"),
         ("meet < unk > in the U. S.", "en", "meet in the u. s."),
         ("Weck mich um 21 Uhr.", "de", "weck mich um einundzwanzig uhr"),
     ],

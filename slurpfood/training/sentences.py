@@ -11,6 +11,7 @@ from torch.nn.utils.rnn import pad_sequence
 
 from slurpfood.encoders.meaning.tagger import NO_TOKEN
 from slurpfood.features.sources import Source
+from slurpfood.models.any_loss import columns_taken
 from slurpfood.models.slots import SlotModel
 from slurpfood.training.examples import Examples
 from slurpfood.training.roughening import Roughening
@@ -80,6 +81,7 @@ class SentenceDatasets:
         model: SlotModel,
         hparams: Mapping[str, Any],
     ) -> None:
+        columns_taken(hparams["loss"], ())  # refuses a loss that needs any
         self.sources, self.model, self.hparams = sources, model, hparams
 
     def built(self, split: Split) -> dict[str, Sentences]:

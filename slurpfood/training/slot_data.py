@@ -7,7 +7,14 @@ from typing import Any
 import pandas as pd
 
 from slurpfood.training.data import Data, prepare_data
-from slurpfood_prep.entities import ENTITIES, annotated, check_entities, has_entities, slot_types
+from slurpfood_prep.entities import (
+    ENTITIES,
+    UNANNOTATED,
+    annotated,
+    check_entities,
+    has_entities,
+    slot_types,
+)
 from slurpfood_prep.errors import InputError, refuse
 from slurpfood_prep.leaks import LEARNT_FROM
 from slurpfood_prep.manifest import SECOND
@@ -34,7 +41,11 @@ def prepare_slot_data(hparams: Mapping[str, Any]) -> Data:
         if hparams["text_only"] or _is_transcribed(rows):
             split[name + AS_TEXT] = _sentences(rows, heads, name)
     for name in LEARNT_FROM:
-        refuse(f"{name}.csv cannot be tagged", list(_unplaced(split[name])))
+        rows, unplaced = split[name], dict(_unplaced(split[name]))
+        if hparams["manifests"]:
+            refuse(f"{name}.csv cannot be tagged", [f"{n}: {why}" for n, why in unplaced.items()])
+        # In SLURP, which nobody can mend, a few annotations are spelt unlike their sentences.
+        rows.loc[rows["ID"].isin(list(unplaced)), ENTITIES] = UNANNOTATED
     if lacking := len(split["train"]) - len(annotated(split["train"])):
         logger.info("%d training sentences are not annotated, and teach only intents", lacking)
     return data._replace(split=split)
@@ -67,9 +78,9 @@ def _sentences(rows: pd.DataFrame, heads: list[str], name: str) -> pd.DataFrame:
     return rows.drop_duplicates(list(alike), ignore_index=True)
 
 
-def _unplaced(rows: pd.DataFrame) -> Iterator[str]:
+def _unplaced(rows: pd.DataFrame) -> Iterator[tuple[str, LookupError]]:
     for name, transcript, cell in rows[["ID", "transcript", ENTITIES]].to_numpy().tolist():
         try:
             Tagged.of_row(transcript, cell)
         except LookupError as error:
-            yield f"{name}: {error}"
+            yield name, error
