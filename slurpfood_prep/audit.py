@@ -29,10 +29,12 @@ LEAK_COLUMNS = {
     "speaker": "speaker",
 }
 
+Classes = dict[str, dict[str, pd.Series]]  # by label, then by manifest
+
 
 @dataclass(frozen=True)
 class Audit:
-    """Four tables.
+    """Five tables.
 
     Attributes
     ----------
@@ -42,6 +44,8 @@ class Audit:
         By (label, first, second) manifest: the classes `shared` and their Chernoff `similarity`.
     leaks
         By (kind, first, second): the values `shared`, and the `rows` of the second that have one.
+    slots
+        As `overlaps`, for the types of entities and for each sentence's set of them.
     lengths
         For each manifest with transcripts: their `fewest`, `mean` and `most` words.
     """
@@ -49,6 +53,7 @@ class Audit:
     sizes: pd.DataFrame
     overlaps: pd.DataFrame
     leaks: pd.DataFrame
+    slots: pd.DataFrame
     lengths: pd.DataFrame
 
 
@@ -68,21 +73,26 @@ def audit(split: Split, atoms: list[str]) -> Audit:
         for label in alphas
         if all(label in table for table in split.values())
     }
-    if all(map(has_entities, split.values())):
-        alphas |= {SLOT_TYPE: ATOM_ALPHA, SLOT_SET: COMPOUND_ALPHA}
-        sets = {name: slot_types(annotated(table)[ENTITIES]) for name, table in split.items()}
-        labels[SLOT_TYPE] = {name: own.explode().dropna() for name, own in sets.items()}
-        labels[SLOT_SET] = {name: own.map("+".join) for name, own in sets.items()}
+    slots = _slot_classes(split)
     sizes = {
         name: {
             "rows": len(table),
             "recordings": members(table, "wav").nunique(),
             "hours": table["duration"].sum() / 3600,
-            **{label: classes[name].nunique() for label, classes in labels.items()},
+            **{label: classes[name].nunique() for label, classes in (labels | slots).items()},
         }
         for name, table in split.items()
     }
-    tests = [name for name in split if name.startswith("test")]
+    return Audit(
+        sizes=pd.DataFrame.from_dict(sizes, orient="index"),
+        overlaps=_overlaps(labels, alphas),
+        leaks=_leaks(split),
+        slots=_overlaps(slots, {SLOT_TYPE: ATOM_ALPHA, SLOT_SET: COMPOUND_ALPHA}),
+        lengths=_lengths(split),
+    )
+
+
+def _overlaps(labels: Classes, alphas: dict[str, float]) -> pd.DataFrame:
     overlaps = [
         (
             *(label, first, second),
@@ -90,15 +100,21 @@ def audit(split: Split, atoms: list[str]) -> Audit:
             class_similarity(classes[first], classes[second], alphas[label]),
         )
         for label, classes in labels.items()
-        for first, second in product(("train", "dev"), tests)
+        for first, second in product(("train", "dev"), classes)
+        if second.startswith("test")
     ]
     columns = ["label", "first", "second", "shared", "similarity"]
-    return Audit(
-        sizes=pd.DataFrame.from_dict(sizes, orient="index"),
-        overlaps=pd.DataFrame(overlaps, columns=columns).set_index(columns[:3]),
-        leaks=_leaks(split),
-        lengths=_lengths(split),
-    )
+    return pd.DataFrame(overlaps, columns=columns).set_index(columns[:3])
+
+
+def _slot_classes(split: Split) -> Classes:
+    if not all(map(has_entities, split.values())):
+        return {}
+    sets = {name: slot_types(annotated(table)[ENTITIES]) for name, table in split.items()}
+    return {
+        SLOT_TYPE: {name: own.explode().dropna() for name, own in sets.items()},
+        SLOT_SET: {name: own.map("+".join) for name, own in sets.items()},
+    }
 
 
 def _classes(table: pd.DataFrame, label: str) -> pd.Series:

@@ -7,12 +7,13 @@ from slurpfood_prep.audit import LEAK_COLUMNS, Audit
 
 def format_audit(audit: Audit) -> str:
     sizes = audit.sizes if audit.sizes["hours"].any() else audit.sizes.drop(columns="hours")
-    overlaps = [f"{shared} ({alike:.3f})" for shared, alike in audit.overlaps.itertuples(False)]
+    classes = pd.concat([audit.overlaps, audit.slots]) if len(audit.slots) else audit.overlaps
+    overlaps = [f"{shared} ({alike:.3f})" for shared, alike in classes.itertuples(False)]
     leaks = [f"{shared} ({rows})" for shared, rows in audit.leaks.itertuples(False)]
     lengths = audit.lengths.to_string(float_format="{:.1f}".format)
     sections = {
         "Sizes, and classes of each label": sizes.to_string(float_format="{:.2f}".format),
-        "Classes shared (Chernoff similarity)": _grid(overlaps, audit.overlaps.index),
+        "Classes shared (Chernoff similarity)": _grid(overlaps, classes.index),
         **({} if audit.lengths.empty else {"Words in a transcript": lengths}),
         "Leaks: values on both sides (rows affected on the second)": _grid(
             leaks, audit.leaks.index

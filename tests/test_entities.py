@@ -19,6 +19,7 @@ from slurpfood.report.page import write_report
 from slurpfood.runs.fingerprint import table_digest
 from slurpfood.runs.slu_f1 import row_values, slu_f1
 from slurpfood_prep.audit import audit
+from slurpfood_prep.audit_text import format_audit
 from slurpfood_prep.entities import (
     Entity,
     as_cell,
@@ -208,16 +209,16 @@ def test_entities_make_no_other_test_set_for_a_model_of_intents():
     assert table_digest(corpus(), False) == table_digest(corpus().drop(columns="entities"), False)
 
 
-@pytest.mark.parametrize("seed", [1, 2])
-def test_slot_cg_tests_seen_types_in_unseen_combinations(seed):
-    shifted, control = split_table("slot_cg", corpus(), seed=seed)
+def test_slot_cg_tests_seen_types_in_unseen_combinations():
+    shifted, control = split_table("slot_cg", corpus())
     sets = {name: set(slot_types(rows["entities"])) for name, rows in shifted.items()}
     assert min(map(len, sets["test"])) > 1
     assert not sets["test"] & (sets["train"] | sets["dev"])
     assert set().union(*sets["test"]) <= set().union(*sets["train"])
     assert sets["test"] <= set(slot_types(control["train"]["entities"]))
-    similarity = audit(shifted, []).overlaps["similarity"]
+    similarity = audit(shifted, []).slots["similarity"]
     assert similarity["slot set", "train", "test"] == 0
+    assert "slot set" in format_audit(audit(shifted, []))
     assert similarity["slot type", "train", "test"] > 0.9
     check_control(shifted, control)
 

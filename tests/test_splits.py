@@ -35,7 +35,8 @@ def made_up_corpus(seed=0, scenarios=3, actions=4):
     random, rows = np.random.default_rng(seed), []
     for scenario, action in product(range(scenarios), range(actions)):
         for sentence in range(random.integers(8, 14)):
-            text = f"say {scenario} {action} {max(sentence, 1)}"
+            text = f"say {scenario} {action} {max(sentence, 1)}" + " now" * (sentence // 3)
+            slots = ["a", "b", "c", "ab", "bc", "ac"][sentence // 2 % 6]
             for speaker, microphone in product(random.choice(6, 2, False), ("headset", "far")):
                 name = f"{scenario}-{action}-{sentence}"
                 rows.append(
@@ -49,6 +50,7 @@ def made_up_corpus(seed=0, scenarios=3, actions=4):
                         "speaker": f"p{speaker}",
                         "sentence_id": name,
                         "transcript": text if sentence else text.upper() + "!",
+                        "entities": " ".join(f"[{slot} : say]" for slot in slots),
                     }
                 )
     return pd.DataFrame(rows)
@@ -231,11 +233,16 @@ def test_a_split_that_the_data_cannot_support_is_refused(kind, change, options, 
         split_table(kind, change(made_up_corpus()), **options)
 
 
-@pytest.mark.parametrize("name", SLURP_SPLITS)
+@pytest.mark.parametrize("name", [name for name in SLURP_SPLITS if "slot" not in name])
 def test_every_split_can_be_made_of_the_quickstart(name):
     split, description = build_split(name, QUICKSTART, lists="generated")
     assert_sound(split)
     assert description["name"] == name and not description["published"]
+
+
+def test_the_quickstart_has_no_slots_to_recombine():
+    with pytest.raises(InputError, match="has no entities"):
+        build_split("slot_cg", QUICKSTART)
 
 
 @pytest.mark.parametrize("name", ["da_cg", "da_non_cg"])
