@@ -22,7 +22,7 @@ class Recogniser(BaseRecogniser):
     folder : path
         A run's `model/`, or what `slurpfood enroll` or `export-model` wrote.
     sensitivity : float, optional
-        For a model enrolled from recordings, from 0 to 1. Above the usual 0.5 it misses fewer
+        For a model that `enroll` made, from 0 to 1. Above the usual 0.5 it misses fewer
         commands, and takes more other words for them.
 
     Attributes
@@ -62,6 +62,10 @@ def _with_torch(folder: Path) -> Model:
         from slurpfood.models.slots import SlotModel  # which imports transformers
 
         return SlotModel.from_saved(saved)
+    if saved.kind == "sentences":
+        from slurpfood.enrolment.sentences.model import SentenceModel
+
+        return SentenceModel.from_saved(saved)
     from slurpfood.enrolment.model import EnrolledModel
 
     return EnrolledModel.from_saved(saved)

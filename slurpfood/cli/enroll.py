@@ -5,6 +5,8 @@ from typing import Annotated
 
 import typer
 
+from slurpfood_prep.errors import InputError
+
 MODEL_CARD = """\
 # Spoken command recogniser
 
@@ -23,7 +25,10 @@ recognised. Share it only as you would share the recordings.
 
 def enroll(
     folder: Annotated[
-        Path, typer.Argument(help="Recordings in FOLDER/speaker/command/, or long sessions.")
+        Path,
+        typer.Argument(
+            help="Recordings in FOLDER/speaker/command/, long sessions, or typed SENTENCES.yaml."
+        ),
     ],
     model: Annotated[Path, typer.Argument(help="The folder to write the recogniser to.")],
     always_answer: Annotated[
@@ -49,8 +54,21 @@ def enroll(
     takes: Annotated[
         int, typer.Option(min=1, help="How often each of those is said in a row.")
     ] = 1,
+    recogniser_source: Annotated[
+        list[str] | None,
+        typer.Option("--recogniser", help="For typed sentences: Whisper models, quickest first."),
+    ] = None,
 ) -> None:
-    """Make a recogniser from a few recordings of each command, and say how good it is."""
+    """Make a recogniser from a few recordings of each command, or from typed sentences."""
+    if folder.suffix.lower() in (".yaml", ".yml"):
+        from slurpfood.enrolment.sentences.enrol import enrol_sentences
+
+        if always_answer:
+            raise InputError("--always_answer is for recordings. Raise predict's --sensitivity.")
+        summary = enrol_sentences(folder.expanduser(), model.expanduser(), recogniser_source)
+        typer.echo(f"{summary}\n\nThe recogniser is in {model}")
+        return
+
     from slurpfood.enrolment.corpus import read_recordings
     from slurpfood.enrolment.levels import check_levels
     from slurpfood.enrolment.recordings import default_classifier, enrol

@@ -20,6 +20,7 @@ STABLE_NAMES = {
     "meaning": "slurpfood.encoders.meaning.MeaningBackbone",
     "small": "slurpfood.encoders.small.SmallBackbone",
     "tagger": "slurpfood.encoders.meaning.tagger.TaggerBackbone",
+    "transcriber": "slurpfood.encoders.meaning.transcriber.Transcriber",
     "transformers": "slurpfood.encoders.transformers.TransformersBackbone",
     "lobe": "slurpfood.encoders.lobe.LobeBackbone",
     "fixed_batch_norm": "slurpfood.encoders.batch_norm.FixedBatchNorm",

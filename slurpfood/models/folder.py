@@ -41,10 +41,16 @@ def save_model(
     backbones: Sequence[Backbone],
     tensors: Mapping[str, Tensor],
     card: str,
+    texts: Mapping[str, str] | None = None,
 ) -> None:
-    """Write a model in place of an earlier one, whole or not at all. Other files are kept."""
+    """Write a model in place of an earlier one, whole or not at all. Other files are kept.
+
+    `texts` are more files of its own, by name.
+    """
     with _rewritten(Path(folder), card) as draft:
         _write_tensors(tensors, draft / WEIGHTS)
+        for name, text in (texts or {}).items():
+            (draft / name).write_bytes(text.encode())
         for number, backbone in enumerate(backbones):
             own_folder = _backbone_folder(draft, number)
             own_folder.mkdir()

@@ -29,7 +29,7 @@ class BaseRecogniser:
     ) -> None:
         if sensitivity is not None:
             if not hasattr(model, "sensitivity"):
-                raise InputError(f"{folder}: sensitivity needs a model enrolled from recordings")
+                raise InputError(f"{folder}: sensitivity needs a model that enroll made")
             model.sensitivity = checked_sensitivity(sensitivity)
         self._model, self._finder, self.labels = model, finder, model.labels
 

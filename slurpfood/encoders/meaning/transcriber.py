@@ -1,5 +1,6 @@
 """A speech recogniser: a clip in, its likeliest transcripts out."""
 
+import functools
 import json
 import math
 import re
@@ -12,6 +13,7 @@ import torch
 from tokenizers import Tokenizer
 from torch import Tensor
 from transformers import WhisperConfig, WhisperFeatureExtractor, WhisperModel
+from transformers.convert_slow_tokenizer import bytes_to_unicode
 
 from slurpfood.audio import SAMPLE_RATE
 from slurpfood.encoders.base import Backbone
@@ -23,6 +25,7 @@ from slurpfood.encoders.meaning.text import (
     read_tokenizer,
 )
 from slurpfood.encoders.meaning.whisper_search import (
+    Decoding,
     EncodedClip,
     beam_search,
     encode,
@@ -112,7 +115,9 @@ class Transcriber(TextModel, Backbone):
 
     @classmethod
     def rebuild(cls, settings: dict[str, Any], folder: Path) -> Self:
-        model = WhisperModel(WhisperConfig(**architecture(settings["config"])))
+        with torch.device("meta"):  # drawing weights that will be replaced takes seconds
+            model = WhisperModel(WhisperConfig(**architecture(settings["config"])))
+        model = model.bfloat16().to_empty(device="cpu")
         options = [settings[key] for key in ("prompt", "banned", "beams")]
         return cls(model, read_tokenizer(folder), *options)
 
@@ -132,6 +137,24 @@ class Transcriber(TextModel, Backbone):
         found = chain.from_iterable(map(self._decode, groups))
         return [_join([next(found) for _ in parts]) for parts in windows]
 
+    def decoding(self, window: Tensor) -> Decoding:
+        """Hear at most `window_samples`, and leave the search to the caller."""
+        whisper, prompt = self.working_model(), list(map(self._token_id, self.prompt))
+        return Decoding(whisper, self._encode(whisper, window), prompt, len(self.vocabulary))
+
+    @functools.cached_property
+    def vocabulary(self) -> list[bytes]:
+        """What each token before <|endoftext|> writes, which may be part of a character."""
+        byte_of = {character: byte for byte, character in bytes_to_unicode().items()}
+        tokens = map(self.tokenizer.id_to_token, range(self._token_id("<|endoftext|>")))
+        return [bytes(map(byte_of.__getitem__, token)) for token in tokens]
+
+    def most_tokens(self, window: Tensor) -> int:
+        is_english = "<|en|>" in self.prompt or "<|transcribe|>" not in self.prompt
+        rate = ENGLISH_TOKENS_PER_SECOND if is_english else OTHER_TOKENS_PER_SECOND
+        room = self.model.config.max_target_positions - len(self.prompt)
+        return min(SPARE_TOKENS + len(window) * rate // SAMPLE_RATE, room)
+
     def _token_id(self, token: str) -> int:
         if (number := self.tokenizer.token_to_id(token)) is None:
             raise InputError(f"The recogniser's tokenizer has no {token}")
@@ -147,7 +170,7 @@ class Transcriber(TextModel, Backbone):
             prompt=[self._token_id(token) for token in self.prompt],
             banned=torch.tensor([*self.banned, *special], device=self.device),
             end=end,
-            most_tokens=[self._most_tokens(window) for window in windows],
+            most_tokens=[self.most_tokens(window) for window in windows],
             beams=self.beams,
         )
         return [
@@ -171,12 +194,6 @@ class Transcriber(TextModel, Backbone):
             return_tensors="pt",
         )
         return encode(whisper, mel.input_features[0].to(self.device))
-
-    def _most_tokens(self, window: Tensor) -> int:
-        is_english = "<|en|>" in self.prompt or "<|transcribe|>" not in self.prompt
-        rate = ENGLISH_TOKENS_PER_SECOND if is_english else OTHER_TOKENS_PER_SECOND
-        room = self.model.config.max_target_positions - len(self.prompt)
-        return min(SPARE_TOKENS + len(window) * rate // SAMPLE_RATE, room)
 
 
 def _languages(generation: dict[str, Any], tokenizer: Tokenizer) -> list[str]:

@@ -82,9 +82,42 @@ def beam_search(
                 found[clip] = list(zip(written.tolist(), scores[row].tolist(), strict=True))
         going = [row for row, clip in enumerate(live) if clip not in found]
         live, tokens, scores = [live[row] for row in going], tokens[going], scores[going]
-        kept = parents[going].flatten()
-        past = [(keys.index_select(0, kept), values.index_select(0, kept)) for keys, values in past]
+        past = _rows(past, parents[going].flatten())
     return [found[clip] for clip in range(len(clips))]
+
+
+class Decoding:
+    """One clip's decoder, for a search that chooses its own hypotheses.
+
+    Attributes
+    ----------
+    first : Tensor
+        The log-probabilities of the token after the prompt. Here and in `following`, the last is
+        that of `end`: the special tokens after it are left out.
+    """
+
+    def __init__(self, whisper: Any, clip: EncodedClip, prompt: Sequence[int], end: int) -> None:
+        self._decoder, self._clip, self._end = whisper.decoder, clip, end
+        self._tokens = torch.tensor([prompt], device=whisper.device)
+        self._past: list[KeysAndValues] = []
+        self.first = self._step()[0]
+
+    def following(self, parents: Sequence[int], tokens: Sequence[int]) -> Tensor:
+        """`[rows, tokens]`, where each row is one of the last step's with a token more."""
+        rows, last = (self._tokens.new_tensor(numbers) for numbers in (parents, tokens))
+        self._tokens = torch.cat([self._tokens[rows], last[:, None]], 1)
+        self._past = _rows(self._past, rows)
+        return self._step()
+
+    def _step(self) -> Tensor:
+        logits, self._past = _next_logits(
+            self._decoder, self._tokens[None], self._past, [self._clip]
+        )
+        return logits[0, :, : self._end + 1].float().log_softmax(-1).cpu()
+
+
+def _rows(past: list[KeysAndValues], rows: Tensor) -> list[KeysAndValues]:
+    return [(keys.index_select(0, rows), values.index_select(0, rows)) for keys, values in past]
 
 
 def _next_logits(

@@ -1,0 +1,1 @@
+"""A recogniser from typed sentences: Whisper, searched along the graph of hassil templates."""
