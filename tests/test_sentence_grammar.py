@@ -10,7 +10,6 @@ from hassil.sample import sample_intents
 from hypothesis import given
 from hypothesis import strategies as st
 
-from slurpfood.enrolment.sentences import grammar as grammar_module
 from slurpfood.enrolment.sentences.document import MOST_BYTES, read_text
 from slurpfood.enrolment.sentences.grammar import parse_grammar
 from slurpfood.enrolment.sentences.spelling import letters
@@ -104,6 +103,7 @@ def test_a_sentence_means_the_same_however_it_is_written(sentence, expected):
     ("language", "template", "sentence", "slots"),
     [
         ("zh-CN", "把温度调到{10..30:n}度", "把溫度調到二十三度。", {"n": 23}),
+        ("zh", "调到{n}度", "调到-5°", {"n": -5}),
         ("zh", "打开三号灯", "打开3号灯", {}),
         ("ja", "音量を{0..100:n}パーセントに[して]", "音量を５０%にして", {"n": 50}),
         ("th", "เปิดไฟ{1..5:n}ดวง", "เปิดไฟ สาม ดวง", {"n": 3}),
@@ -115,7 +115,8 @@ def test_a_sentence_means_the_same_however_it_is_written(sentence, expected):
     ],
 )
 def test_other_languages(language, template, sentence, slots):
-    assert meaning(one_template(template, language), sentence) == ("go", slots)
+    more = "lists: {n: {range: {from: -9, to: 9}}}"
+    assert meaning(one_template(template, language, more), sentence) == ("go", slots)
 
 
 @given(st.text("a É-.,:1٣%語ß"), st.integers(0, 20))
@@ -195,11 +196,10 @@ def test_a_mistake_is_named_with_its_line(old, new, line, cause):
 
 
 @pytest.mark.parametrize("template", ["<r40>", "{doubled}", "{wordings}"])
-def test_a_vast_grammar_is_refused_without_being_written_out(template, monkeypatch):
-    monkeypatch.setattr(grammar_module, "MOST_LETTERS", 5000)
+def test_a_vast_grammar_is_refused_without_being_written_out(template):
     rules = "".join(f"  r{n + 1}: <r{n}> <r{n}>\n" for n in range(40))
     lists = f"lists: {{doubled: {{values: [<r40>]}}, wordings: {{values: [{'(a|b)' * 40}]}}}}"
-    with pytest.raises(InputError, match="limit of 5,000 letters"):
+    with pytest.raises(InputError, match=r"limit of 1,000,000 letters|over 10,000 wordings"):
         parse_grammar(
             one_template(template, more=f"{lists}\nexpansion_rules:\n  r0: a\n{rules}"), FILE
         )

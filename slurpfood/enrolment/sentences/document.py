@@ -119,3 +119,8 @@ class Part:
         if self.node.style:  # type: ignore[attr-defined]
             return text
         return json.loads(text) if NUMBER.fullmatch(text) else CONSTANTS.get(text.lower(), text)
+
+
+def named_in(block: dict[str, Part], key: str) -> dict[str, Part]:
+    """The parts of a mapping that a block may leave out."""
+    return block[key].fields() if key in block else {}

@@ -4,7 +4,8 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from slurpfood.enrolment.sentences.document import Part, read_text
-from slurpfood.enrolment.sentences.grammar import Grammar, language_code, parse_grammar
+from slurpfood.enrolment.sentences.grammar import Grammar, parse_grammar
+from slurpfood.enrolment.sentences.numbers import language_code
 
 RECOGNISERS = ("openai/whisper-base", "openai/whisper-small")
 WHISPER_CODES = {"nb": "no", "fil": "tl", "jv": "jw", "yue": "zh"}  # where they are not CLDR's

@@ -1,6 +1,7 @@
 """Numbers and their units, which Whisper writes now in words and now in signs. From CLDR."""
 
 import functools
+import re
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
@@ -31,6 +32,16 @@ UNIT_SIGNS = {
     "volume-milliliter": "ml",
 }
 PLURAL_SAMPLES = (1, 2, 5)
+
+
+def language_code(typed: str) -> str:
+    """As CLDR spells it.
+
+    >>> language_code("PT_br")
+    'pt-BR'
+    """
+    language, *rest = re.split("[-_]", typed)
+    return "-".join([language.lower(), *(p.upper() if len(p) == 2 else p.title() for p in rest)])
 
 
 def number_spellings(number: float, language: str) -> set[str]:
