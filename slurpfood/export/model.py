@@ -1,6 +1,5 @@
 """`slurpfood export-model`: a folder that answers with NumPy and onnxruntime, and no torch."""
 
-import shutil
 import subprocess
 import sys
 import time
@@ -15,6 +14,7 @@ from slurpfood.audio.speech import DETECTOR, FINDER
 from slurpfood.export.agreement import Agreement
 from slurpfood.export.candidates import Candidate, candidates
 from slurpfood.export.code import write_code, write_template
+from slurpfood.export.detector import quickened
 from slurpfood.inference import Recogniser
 from slurpfood.models.index import CARD, is_export, replaceable, whole_model, write_index
 from slurpfood.paths import sample_speech
@@ -88,7 +88,7 @@ def _candidates(model: Path, full: bool) -> Iterator[Candidate]:
 
 
 def _write(candidate: Candidate, draft: Path) -> None:
-    shutil.copyfile(FINDER.detector, draft / EXPORTED_DETECTOR)
+    (draft / EXPORTED_DETECTOR).write_bytes(quickened(FINDER.detector))
     write_index(draft, candidate.kind, write_parts(candidate.parts, draft))
     # These come after the checksums, as people may edit them.
     write_text(DETECTOR.read_text("licenses/LICENSE") or "MIT", draft / "speech.LICENSE")
