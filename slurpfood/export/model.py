@@ -53,7 +53,7 @@ def export_model(
         report = (
             f"{candidate.remark}\n"
             f"Agreement: the same answer to {agreement.same} of {len(clips)} {sample}.\n"
-            f"Size: {_megabytes(draft):.1f} MB, from {_megabytes(model):.1f} MB.\n"
+            f"Size: {megabytes(draft):.1f} MB, from {megabytes(model):.1f} MB.\n"
             f"Speed on this machine: {start_up:.1f} s to the first answer, then "
             f"{1000 * agreement.seconds:.0f} ms for a recording of {length:.1f} s."
         )
@@ -109,5 +109,5 @@ def _spread(files: list[str]) -> list[str]:
     return [files[number] for number in sorted(chosen)]
 
 
-def _megabytes(folder: Path) -> float:
+def megabytes(folder: Path) -> float:
     return sum(file.stat().st_size for file in folder.rglob("*") if file.is_file()) / 1e6
