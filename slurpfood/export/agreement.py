@@ -11,14 +11,16 @@ from slurpfood.runtime.commands import Commands
 from slurpfood.runtime.listening import Model
 
 LEAST_SHARE = 0.99
-# A few recordings cannot show 99%, but the answers that change are about as many as this drift.
-MOST_DRIFT = 0.01
+# A few recordings cannot show 99%, so confidence is watched too. On hard speech, the share of
+# answers that change is up to four times its drift on the synthetic sentences.
+MOST_DRIFT = 0.002
 
 
 class Agreement(NamedTuple):
     """`drift` is the mean change of confidence, and `seconds` the copy's CPU time for a clip."""
 
     same: int
+    same_guess: int
     clips: int
     drift: float
     seconds: float
@@ -31,11 +33,14 @@ class Agreement(NamedTuple):
         pairs = list(zip(answers, expected, strict=True))
         drift = np.mean([abs(ours.confidence - theirs.confidence) for ours, theirs in pairs])
         same = sum(ours.intent == theirs.intent for ours, theirs in pairs)
-        return cls(same, len(clips), float(drift), seconds)
+        same_guess = sum(ours.best_guess == theirs.best_guess for ours, theirs in pairs)
+        return cls(same, same_guess, len(clips), float(drift), seconds)
 
     @property
     def is_close(self) -> bool:
-        return self.same >= LEAST_SHARE * self.clips and self.drift <= MOST_DRIFT
+        """Guesses count too, as a model may refuse all the recordings."""
+        fewest = min(self.same, self.same_guess)
+        return fewest >= LEAST_SHARE * self.clips and self.drift <= MOST_DRIFT
 
 
 def same_commands(copy: Commands, original: Commands) -> tuple[int, int]:

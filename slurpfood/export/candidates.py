@@ -44,7 +44,7 @@ def _trained(folder: Path) -> Iterator[Candidate]:
 
     model = IntentModel.load(folder)
     yield Candidate(TRAINED, {LARGE: as_part(model, EightBits())}, "The encoder is in 8 bits.")
-    remark = "The encoder is in 16 bits, as 8 changed its answers too much."
+    remark = "The encoder is in 16 bits, as 8 might change over 1% of its answers."
     yield Candidate(TRAINED, {LARGE: as_part(model, SixteenBits())}, remark)
 
 

@@ -22,12 +22,13 @@ def as_part(model: IntentModel, graph: Graph) -> Part:
     if model.output_norm:
         frames = standardised(frames, (0, 1), NORM_EPSILON)
     vector = _pooled(model.pooling, frames)
-    is_known = graph.constant(True)
     if rejection := model.rejection:
         judged = vector if any_pooling.is_fixed(model.pooling) else frames.mean(0)
         weight = frames.length().float().op("Pow", LENGTH_POWER)
         distance = _distance(rejection.gaussians, judged) * weight
         is_known = distance.op("LessOrEqual", float(rejection.threshold))
+    else:
+        is_known = graph.constant(True)
     probabilities = _scores(model.heads, vector).op("Softmax")
     description = {
         "labels": model.labels,

@@ -28,6 +28,10 @@ class Graph(ABC):
     def product(self, frames: "Value", weight: Tensor) -> "Value":
         """`frames @ weight.T`."""
 
+    def convolution_product(self, frames: "Value", weight: Tensor) -> "Value":
+        """`product`, where it stands for a convolution."""
+        return self.product(frames, weight)
+
     def constant(self, content: Any) -> "Value":
         """A tensor, array, list or number. Python's floats become float32."""
         array = content.numpy(force=True) if isinstance(content, Tensor) else np.asarray(content)

@@ -81,12 +81,12 @@ def _linear(linear: nn.Linear, frames: Value) -> Value:
 
 @through.register
 def _convolution(convolution: nn.Conv1d, frames: Value) -> Value:
-    """As a product with neighbouring frames side by side, which is what 8 bits make fast."""
+    """As a product with neighbouring frames side by side."""
     taps, stride = convolution.kernel_size[0], convolution.stride[0]
     padding = convolution.padding[0]
     padded = frames.op("Pad", [padding, 0, padding, 0]) if padding else frames
     joined = side_by_side([padded.rows(tap, tap + 1 - taps or END, stride) for tap in range(taps)])
-    result = frames.graph.product(joined, convolution.weight.mT.flatten(1))
+    result = frames.graph.convolution_product(joined, convolution.weight.mT.flatten(1))
     return result if convolution.bias is None else result + convolution.bias
 
 

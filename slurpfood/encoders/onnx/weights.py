@@ -34,6 +34,10 @@ class EightBits(SixteenBits):
     wav2vec2 needs that: a few of its features are so large that one scale would erase the rest.
     """
 
+    def convolution_product(self, frames: Value, weight: Tensor) -> Value:
+        """In 16 bits. These weights are few, and every layer would inherit their errors."""
+        return frames @ self.table(weight.T)
+
     def _large_product(self, frames: Value, weight: Tensor) -> Value:
         outputs, inputs = weight.shape
         integers, scales = _rounded(F.pad(weight, (0, -inputs % BLOCK)).reshape(-1, BLOCK), 127)
