@@ -24,7 +24,7 @@ CLIPPED_AT = (0.1, 0.6)  # of the peak
 @dataclass(frozen=True)
 class AddNoise:
     def __call__(self, clip: np.ndarray) -> np.ndarray:
-        random = _random_for(clip)
+        random = random_for(clip)
         noise = coloured(random.normal(size=len(clip)), random.uniform(*NOISE_SLOPE))
         level = frames_of(clip).std(axis=1).max() * 10 ** (-random.uniform(*NOISE_DB) / 20)
         return at_fixed_level(clip + level * noise)
@@ -33,7 +33,7 @@ class AddNoise:
 @dataclass(frozen=True)
 class AddReverb:
     def __call__(self, clip: np.ndarray) -> np.ndarray:
-        response = diffuse_response(RT60_SECONDS, ECHOES_DB, _random_for(clip))
+        response = diffuse_response(RT60_SECONDS, ECHOES_DB, random_for(clip))
         return at_fixed_level(signal.fftconvolve(clip, response))
 
 
@@ -42,7 +42,7 @@ class CheapRecorder:
     """Through a narrow band, and too loud."""
 
     def __call__(self, clip: np.ndarray) -> np.ndarray:
-        random = _random_for(clip)
+        random = random_for(clip)
         band = random.uniform(*LOWEST_PASSED_HZ), random.uniform(*HIGHEST_PASSED_HZ)
         narrow = band_passed(clip, *band)
         limit = np.abs(narrow).max() * random.uniform(*CLIPPED_AT)
@@ -62,5 +62,5 @@ class SpeedPerturb:
 DEGRADATIONS = (AddNoise(), AddReverb(), CheapRecorder())
 
 
-def _random_for(clip: np.ndarray) -> np.random.Generator:
+def random_for(clip: np.ndarray) -> np.random.Generator:
     return np.random.default_rng(zlib.crc32(clip.tobytes()))

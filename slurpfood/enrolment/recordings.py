@@ -9,6 +9,7 @@ import pandas as pd
 from slurpfood.config.experiment import Experiment
 from slurpfood.enrolment import inspection
 from slurpfood.enrolment.advice import Advice
+from slurpfood.enrolment.backgrounds import BACKGROUNDS
 from slurpfood.enrolment.model import Enrolled, EnrolledModel
 from slurpfood.enrolment.trials import cross_validate
 from slurpfood.kshot.draws import first_takes_first, shuffled
@@ -39,7 +40,7 @@ def default_classifier(
     arguments = ["kshot", "--data_folder=unused", f"--encoder={encoder}"]
     hparams = Experiment.from_arguments(arguments).load()
     cache_folder = cache_folder or hparams["cache_folder"]
-    return TemplateClassifier(hparams["backbone"], cache_folder, {"device": "cpu"})
+    return TemplateClassifier(hparams["backbone"], cache_folder, {"device": "cpu"}, BACKGROUNDS)
 
 
 def enrol(

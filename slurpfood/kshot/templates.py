@@ -1,6 +1,6 @@
 """Our k-shot system as a `Classifier`: from files to frames, and from frames to a `Matcher`."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -39,6 +39,8 @@ class TemplateClassifier(Classifier):
     cache_folder : str or Path
     run_options : dict
         SpeechBrain's. The backbone runs on its `device`, and matching on the CPU.
+    backgrounds : sequence of transforms
+        More conditions to copy clips into. Each gives just what the front end should hear.
 
     Attributes
     ----------
@@ -49,7 +51,11 @@ class TemplateClassifier(Classifier):
     """
 
     def __init__(
-        self, backbone: Backbone, cache_folder: str | Path, run_options: Mapping[str, Any]
+        self,
+        backbone: Backbone,
+        cache_folder: str | Path,
+        run_options: Mapping[str, Any],
+        backgrounds: Sequence[Transform] = (),
     ) -> None:
         if not backbone.is_frozen:
             raise InputError(
@@ -57,6 +63,7 @@ class TemplateClassifier(Classifier):
             )
         self.backbone, self.cache_folder = backbone.to(run_options["device"]), cache_folder
         self._front_end = CachedFrontEnd(backbone, cache_folder, transform=padded_speech())
+        self._conditions = [*map(padded_speech, DEGRADATIONS), *backgrounds]
         self._copiers: dict[Transform, CachedFrontEnd] = {}
         self._steps: dict[str, np.ndarray] = {}
 
@@ -70,9 +77,9 @@ class TemplateClassifier(Classifier):
         numbers, intents = pd.factorize(recordings["intent"], sort=True)
         self.intents = intents.tolist()
         clips, speakers = self.steps_of(recordings), pd.factorize(recordings["speaker"])[0]
-        self.degraded = self._copies(recordings, DEGRADATIONS)
+        self.degraded = self._copies(recordings, self._conditions)
         # One speaker shows nothing of how voices differ, so she is given two more.
-        voices = self._copies(recordings, VOICES) if speakers.max() == 0 else []
+        voices = self._copies(recordings, map(padded_speech, VOICES)) if speakers.max() == 0 else []
         whitening = learn_whitening(clips, numbers, speakers, self.degraded + voices)
         self.matcher = Matcher.learn(whitening, clips, numbers)
 
@@ -84,15 +91,14 @@ class TemplateClassifier(Classifier):
     def steps_of(self, recordings: pd.DataFrame) -> list[np.ndarray]:
         return [self._steps[path] for path in recordings["wav"]]
 
-    def _copies(self, recordings: pd.DataFrame, transforms: Sequence[Transform]) -> list[Pair]:
+    def _copies(self, recordings: pd.DataFrame, transforms: Iterable[Transform]) -> list[Pair]:
         """A few clips, each beside copies of it in the conditions that the recordings may lack."""
         examples = first_takes_first(recordings)["wav"].head(MOST_COPIED).tolist()
         pairs: list[Pair] = []
         for transform in transforms:
             if transform not in self._copiers:
-                speech = padded_speech(after=transform)
                 self._copiers[transform] = CachedFrontEnd(
-                    self.backbone, self.cache_folder, transform=speech
+                    self.backbone, self.cache_folder, transform=transform
                 )
             copies = [as_steps(frames.numpy()) for frames in self._copiers[transform](examples)]
             pairs += zip(map(self._steps.__getitem__, examples), copies, strict=True)

@@ -37,6 +37,7 @@ class Commands:
             "threshold": self.threshold,
             "always_answers": self.always_answers,
             "flaw_offset": self.verifier.degradation.offset,
+            "room_steps": self.verifier.room_steps,
         }
         return description, {
             **matcher.whitening._asdict(),
@@ -51,17 +52,17 @@ class Commands:
 
     @classmethod
     def restored(cls, description: Mapping[str, Any], arrays: Mapping[str, np.ndarray]) -> Self:
-        """From what `stored` gave, though the templates may since have been made float16."""
         labels, intents = description["labels"], arrays["weights"].shape[1]
         if len(labels) != intents:
             raise ValueError(f"it lists {len(labels)} labels for {intents} intents")
-        steps = arrays["templates"].astype(np.float32, copy=False)
         matcher = Matcher(
             Whitening(arrays["mean"], arrays["projection"]),
-            Packed(np.split(steps, arrays["lengths"].cumsum()[:-1])),
+            Packed(np.split(arrays["templates"], arrays["lengths"].cumsum()[:-1])),
             *(arrays[name] for name in ("intents", "likeness", "weights")),
         )
         offset = float(description["flaw_offset"])
-        verifier = Verifier(arrays["usual"], DegradationEstimator(arrays["flaw_direction"], offset))
+        degradation = DegradationEstimator(arrays["flaw_direction"], offset)
+        first, last = description.get("room_steps", (0, 0))  # as in release 0.1.0
+        verifier = Verifier(arrays["usual"], degradation, (first, last))
         threshold = float(description["threshold"])
         return cls(labels, matcher, verifier, threshold, description["always_answers"])

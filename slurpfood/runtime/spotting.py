@@ -15,7 +15,7 @@ STEP_SAMPLES = FRAMES_PER_STEP * FRAME_SAMPLES
 MARGIN_SAMPLES = EDGE_FRAMES * FRAME_SAMPLES
 # These count steps of 40 ms.
 LIVE_HOP = 4
-CONTEXT_BEFORE, CONTEXT_AFTER = 14, 2  # that the encoder hears around the steps of a hop
+CONTEXT_BEFORE, CONTEXT_AFTER = 10, 2  # that the encoder hears around the steps of a hop
 PEAK_WAIT = 3  # for a better end of the same command
 SAME_EDGE = 3  # two stretches that begin or end within this do so together
 LONGEST_WAIT = 50  # for a longer command

@@ -12,6 +12,9 @@ from .warping import best_paths
 
 PARTS = 12
 SPOKEN_PARTS = slice(1, -1)  # the first and the last hold the margins, which are mostly the room
+# A template's first and last steps are mostly the room too, and another voice shows most there.
+ROOM_STEPS = (1, 2)
+FEWEST_STEPS = 8
 WEAKEST_PARTS = 3
 NEAREST_TEMPLATES = 5
 TEMPLATES_SAMPLED = 10
@@ -29,6 +32,7 @@ class Verifier(NamedTuple):
 
     mean_profiles: np.ndarray
     degradation: DegradationEstimator
+    room_steps: tuple[int, int] = ROOM_STEPS
 
     @classmethod
     def learn(cls, matcher: Matcher, speakers: np.ndarray, degraded: Sequence[Pair]) -> Self:
@@ -43,6 +47,7 @@ class Verifier(NamedTuple):
                         matcher.templates[t],
                         matcher.similarity[t],
                         own & (speakers != speakers[t]),
+                        ROOM_STEPS,
                     )[0]
                     for t in np.flatnonzero(own)[:TEMPLATES_SAMPLED]
                 ]
@@ -59,7 +64,7 @@ class Verifier(NamedTuple):
         clips, similarities, mean_frames = comparison
         profiles = np.array(
             [
-                _profiles(matcher, clip, similarity, matcher.intents == intent)
+                _profiles(matcher, clip, similarity, matcher.intents == intent, self.room_steps)
                 for clip, similarity, intent in zip(clips, similarities, intents, strict=True)
             ]
         )
@@ -72,7 +77,11 @@ class Verifier(NamedTuple):
 
 
 def _profiles(
-    matcher: Matcher, clip: np.ndarray, similarity: np.ndarray, among: np.ndarray
+    matcher: Matcher,
+    clip: np.ndarray,
+    similarity: np.ndarray,
+    among: np.ndarray,
+    room_steps: tuple[int, int],
 ) -> np.ndarray:
     """The cosines along DTW's path to the nearest of some templates, as `[2, PARTS]`.
 
@@ -81,12 +90,15 @@ def _profiles(
     """
     nearest = sorted(np.flatnonzero(among), key=similarity.__getitem__)[-NEAREST_TEMPLATES:]
     tables, profiles = [clip @ matcher.templates[template].T for template in nearest], []
-    for cosines, (in_clip, in_template) in zip(tables, best_paths(tables), strict=True):
+    for cosines, path in zip(tables, best_paths(tables), strict=True):
+        if (steps := cosines.shape[1]) >= FEWEST_STEPS:
+            path = path[:, (room_steps[0] <= path[1]) & (path[1] < steps - room_steps[1])]
+        in_clip, in_template = path
         along = cosines[in_clip, in_template]
         profiles.append([_in_parts(along, in_template), _in_parts(along, in_clip)])
     return np.mean(profiles, axis=0)
 
 
 def _in_parts(cosines: np.ndarray, steps: np.ndarray) -> np.ndarray:
-    by_step = np.bincount(steps, cosines) / np.bincount(steps)
+    by_step = np.bincount(steps - steps.min(), cosines) / np.bincount(steps - steps.min())
     return np.interp(np.linspace(0, len(by_step) - 1, PARTS), range(len(by_step)), by_step)
