@@ -5,10 +5,15 @@ from dataclasses import dataclass
 import pandas as pd
 
 from slurpfood.enrolment.inspection import Remarks
-from slurpfood.statistics import accuracy_interval
+from slurpfood.enrolment.threshold import expected_rates
+from slurpfood.statistics import Estimate, accuracy_interval
 
 MOST_CONFUSIONS = 10
 GOOD_ENOUGH = 0.98
+ONE_SPEAKER = (
+    "Other one-speaker models, in three languages, understood 20% to 95% of new speakers' "
+    "commands, and took 0% to 25% of other words for one."
+)
 
 
 @dataclass
@@ -54,17 +59,19 @@ class Advice:
         if not self.across_speakers:
             return [
                 "The accuracy on a new speaker cannot be known: that takes two speakers who have "
-                "recorded the same commands."
+                "recorded the same commands.",
+                ONE_SPEAKER,
             ]
-        right = self._right()
-        accuracy, low, high = accuracy_interval(right, self.trials["speaker"], distinct_rows=True)
-        accepted = right & (self.trials["closeness"] >= self.threshold)
+        accepted, false_accepts = expected_rates(self.trials, self.threshold)
+        accuracy = accuracy_interval(self._right(), self.trials["speaker"], distinct_rows=True)
         lines = [
-            f"Accuracy on a new speaker: {accuracy:.1%} (95% interval {low:.0%} to {high:.0%}), "
-            "from leaving each speaker out in turn.",
-            f"Right, and sure enough to say so: {accepted.mean():.0%}. "
-            'A command that it is not sure of gets "not understood", unless you chose '
-            "--always_answer.",
+            "For a few new speakers in a quiet room, from leaving each of yours out in turn:",
+            f"Commands understood: {_in_words(accepted)}.",
+            f"Other words taken for a command: {_in_words(false_accepts)}. "
+            "To keep out one that sounds like a command, enrol it too.",
+            "--sensitivity above 0.5 raises both figures, and below it lowers both.",
+            f"Accuracy on a new speaker: {accuracy.value:.1%} (95% interval {accuracy.low:.0%} to "
+            f'{accuracy.high:.0%}), if it never says "not understood" (--always_answer).',
         ]
         if untried := sorted(set(self.recordings["intent"]) - set(self.trials["intent"])):
             lines.append(
@@ -97,9 +104,13 @@ class Advice:
         if margins["margin_half_takes"] < margins["margin_half_speakers"]:
             more, less = less, more
         lines = [f"More {more}: halving your {more} hurt more than halving your {less}."]
-        if self._right().mean() >= GOOD_ENOUGH:
+        if expected_rates(self.trials, self.threshold).accepted.value >= GOOD_ENOUGH:
             lines.append("But there is little left to gain.")
         return lines
 
     def _right(self) -> pd.Series:
         return self.trials["answer"] == self.trials["intent"]
+
+
+def _in_words(rate: Estimate) -> str:
+    return f"{rate.value:.0%} (95% interval {rate.low:.0%} to {rate.high:.0%})"

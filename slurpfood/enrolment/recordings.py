@@ -3,7 +3,6 @@
 import logging
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 
 from slurpfood.config.experiment import Experiment
@@ -11,6 +10,7 @@ from slurpfood.enrolment import inspection
 from slurpfood.enrolment.advice import Advice
 from slurpfood.enrolment.backgrounds import BACKGROUNDS
 from slurpfood.enrolment.model import Enrolled, EnrolledModel
+from slurpfood.enrolment.threshold import choose_threshold
 from slurpfood.enrolment.trials import cross_validate
 from slurpfood.kshot.draws import first_takes_first, shuffled
 from slurpfood.kshot.templates import TemplateClassifier
@@ -25,12 +25,6 @@ MOST_TAKES = 100  # of an intent
 MOST_RECORDINGS = 2000
 MOST_COMMANDS = 500
 TAKE_FOLDS = 3
-# The threshold as a share of the midpoint in `_threshold`, by the number of speakers. A lone
-# speaker's trials meet her own voice, and come out too close. Those of a few speakers come out too
-# far, as a trial has one speaker fewer than the model.
-STRICTNESS = {1: 0.6, 2: 1.0, 3: 0.96, 7: 0.85}
-NEAR_MISS_DEVIATIONS = 2
-THRESHOLD_WITHOUT_TRIALS = 0.22
 
 
 def default_classifier(
@@ -85,20 +79,10 @@ def _learn(
         trials = cross_validate(
             classifier, recordings, recordings.groupby("intent").cumcount() % TAKE_FOLDS
         )
-    threshold = _threshold(trials, recordings["speaker"].nunique() if across_speakers else 1)
+    speakers = recordings["speaker"].nunique() if across_speakers else 1
+    threshold = choose_threshold(trials, speakers)
     commands = Commands(labels, matcher, verifier, threshold, always_answers)
     return Enrolled(classifier.backbone, commands), trials, across_speakers
-
-
-def _threshold(trials: pd.DataFrame, speakers: int) -> float:
-    """About midway between the closeness of a usual command and that of a near miss."""
-    right = trials[trials["answer"] == trials["intent"]]  # a misfiled take is no unknown word
-    if right.empty:
-        return THRESHOLD_WITHOUT_TRIALS
-    unknown = right["closeness_if_unknown"]
-    near_miss = unknown.median() + NEAR_MISS_DEVIATIONS * unknown.std(ddof=0)
-    midpoint = (near_miss + right["closeness"].median()) / 2
-    return float(midpoint * np.interp(speakers, list(STRICTNESS), list(STRICTNESS.values())))
 
 
 def _without(recordings: pd.DataFrame, remarks: inspection.Remarks) -> pd.DataFrame:
