@@ -1,7 +1,8 @@
 """The default encoders and constants on people's speech. A floor is a little under today's figure.
 
 The Italian telephone prompts are Debian's `asterisk-core-sounds-it-gsm` (Carlo Flora) and
-`asterisk-prompt-it-menardi-gsm` (Paola Dal Zot, recorded by Marco Menardi). `.ci/run` fetches them.
+`asterisk-prompt-it-menardi-gsm` (Paola Dal Zot and Marco Menardi, www.voip.ammdomus.it).
+`.ci/run` fetches them.
 """
 
 import os

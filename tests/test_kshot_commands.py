@@ -17,6 +17,7 @@ from slurpfood.cli import app
 from slurpfood.config.launch import launch
 from slurpfood.encoders.fused import FusedBackbone
 from slurpfood.enrolment import recordings as enrolment
+from slurpfood.enrolment.backgrounds import BACKGROUNDS
 from slurpfood.inference import Recogniser
 from slurpfood.kshot.templates import TemplateClassifier
 from slurpfood.paths import ENCODERS, RECIPES, sample_speech
@@ -253,7 +254,7 @@ def test_enrolling_again_encodes_only_what_is_new(enroll, corpus, tmp_path, enco
     enroll(corpus, cache)
     first = len(encoded)
     assert "Speakers: s0, s1, s2, s3, s5" in enroll(record_corpus(corpus, speakers=[5]), cache)
-    assert 9 <= len(encoded) - first <= 9 * (1 + len(DEGRADATIONS))
+    assert 9 <= len(encoded) - first <= 9 * (1 + len(DEGRADATIONS) + len(BACKGROUNDS))
     assert len(encoded) == len({clip.numpy().tobytes() for clip in encoded})
 
 

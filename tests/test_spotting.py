@@ -112,7 +112,7 @@ def test_a_spotter_forgets_old_sound(recogniser):
 
 
 def test_a_clip_is_answered_wherever_its_command_lies(recogniser):
-    clips = [as_clip(play(OTHER + TUNES["zoom in"] + OTHER)), as_clip(np.pad(play(OTHER), 4000))]
+    clips = [as_clip(np.pad(play(t), 4000)) for t in (OTHER + TUNES["zoom in"] + OTHER, OTHER)]
     found, refused = recogniser.recognise(clips)
     assert found.intent == "zoom in"
     assert refused.intent is None

@@ -43,7 +43,7 @@ class Enrolled(NamedTuple):
 
 
 class EnrolledModel(EnrolledRecogniser):
-    """The `small` encoder searches the sound, and the `large` one decides.
+    """The `small` encoder searches the sound, and the `large` one has the last word.
 
     A model from release 0.1.0 has no small one, so its large one does both.
     """

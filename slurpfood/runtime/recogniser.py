@@ -1,6 +1,6 @@
 """Enrolled commands and an encoder, which together answer clips and listen."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,15 +9,18 @@ from slurpfood_prep.errors import InputError
 
 from .answer import Answer, Reason
 from .commands import Commands
+from .evidence import NEEDED_IN_A_STREAM, Proposal, is_quiet, needed_in
 from .speech import SpeechFinder
-from .spotting import LIVE_HOP, Spotter
+from .spotting import LIVE_HOP, STEP_SAMPLES, Spotter
 from .stationarity import is_stationary
 from .steps import Encoder, as_steps
 
 USUAL_SENSITIVITY = 0.5
 CONFIDENCE_SLOPE = 20  # a closeness 0.15 above the threshold gives a confidence of 0.95
 CLIP_HOP = 20  # steps; nobody waits for the start of a clip to be answered
-SCOUT_PASSES_AT = 0.7  # of its own threshold
+SHORTEST_WORD_SAMPLES = 6000  # with the speech finder's margins
+MOST_CLOSENESS_OVER_SCORE = 0.7  # so a proposal that would fail even with this is not encoded
+SCOUT_DOUBT = 0.12  # evidence this near to what is needed gets a second opinion
 
 
 def checked_sensitivity(sensitivity: float) -> float:
@@ -35,7 +38,7 @@ class CommandRecogniser:
     sensitivity : float
         From 0 to 1. At 0 the threshold is half as high again, and at 1 it is halved.
     scout : CommandRecogniser, optional
-        The same commands on a cheaper encoder. It searches, and this one checks what it finds.
+        The same commands on a cheaper encoder. It searches, and this one settles its doubts.
     """
 
     commands: Commands
@@ -63,42 +66,65 @@ class CommandRecogniser:
             for index, clip in enumerate(clips)
             if not is_stationary(clip)
         }
-        for index, whole in zip(speech, self._answers(list(speech.values())), strict=True):
-            answers[index] = self._within(clips[index], whole) if whole.reason else whole
+        for index, label, closeness in zip(
+            speech, *self._judge(list(speech.values())), strict=True
+        ):
+            answer = self._answer(label, closeness)
+            if answer.reason:
+                answer = self._refusal_or_part(answer, clips[index], len(speech[index]))
+            answers[index] = answer
         return answers
 
-    def spotter(self, hop: int = LIVE_HOP) -> Spotter:
+    def spotter(self) -> Spotter:
         """A listener for one unbroken stretch of sound."""
-        scout = self.scout or self
-        return Spotter(scout.commands, scout.encoder, scout.threshold, self._verify, hop)
+        return self._spotter(lambda proposal: self._verify(proposal, NEEDED_IN_A_STREAM), LIVE_HOP)
 
     def encode(self, clips: Sequence[np.ndarray]) -> list[np.ndarray]:
         """Each clip's frames. Override it where clips are faster together."""
         return [self.encoder(clip) for clip in clips]
 
-    def _answers(self, clips: Sequence[np.ndarray], share: float = 1) -> list[Answer]:
-        """To clips that hold one command and nothing else, with a `share` of the threshold."""
+    def _spotter(self, verify: Callable[[Proposal], Answer | None], hop: int) -> Spotter:
+        scout = self.scout or self
+        return Spotter(scout.commands, scout.encoder, scout.threshold, verify, hop)
+
+    def _judge(self, clips: Sequence[np.ndarray]) -> tuple[list[str], list[float]]:
+        """Each clip's likeliest command, and its closeness as a share of the threshold."""
         if not clips:
-            return []
+            return [], []
         labels, closeness = self.commands.judge(list(map(as_steps, self.encode(clips))))
-        margins = closeness - share * self.threshold
-        confidences = 1 / (1 + np.exp(-CONFIDENCE_SLOPE * margins))
-        return [
-            Answer.of(label, confidence, None if confidence >= 0.5 else "no_match")
-            for label, confidence in zip(labels, confidences.tolist(), strict=True)
-        ]
+        return labels, (closeness / self.threshold).tolist()
 
-    def _verify(self, clip: np.ndarray) -> Answer:
-        if self.scout and (first := self.scout._answers([clip], SCOUT_PASSES_AT)[0]).intent is None:
-            return first
-        return self._answers([clip])[0]
+    def _answer(self, label: str, share_of_needed: float) -> Answer:
+        margin = (share_of_needed - 1) * self.threshold
+        confidence = float(1 / (1 + np.exp(-CONFIDENCE_SLOPE * margin)))
+        return Answer.of(label, confidence, "no_match" if margin < 0 else None)
 
-    def _within(self, clip: np.ndarray, whole: Answer) -> Answer:
+    def _verify(self, proposal: Proposal, needed: float) -> Answer | None:
+        if proposal.evidence(proposal.score + MOST_CLOSENESS_OVER_SCORE) < needed:
+            return None
+        (label,), (closeness,) = (self.scout or self)._judge([proposal.clip])
+        if self.scout and abs(proposal.evidence(closeness) - needed) < SCOUT_DOUBT:
+            (label,), (second_opinion,) = self._judge([proposal.clip])
+            closeness = (closeness + second_opinion) / 2
+        return self._answer(label, proposal.evidence(closeness) / needed)
+
+    def _refusal_or_part(self, whole: Answer, clip: np.ndarray, speech_samples: int) -> Answer:
         """The answer to a clip that, as a whole, is no command."""
-        spotter = self.spotter(CLIP_HOP)
-        if spots := spotter.hear(clip) + spotter.finish():
-            return max((spot.answer for spot in spots), key=lambda answer: answer.confidence)
-        if self.commands.always_answers:
-            return Answer.of(whole.best_guess, whole.confidence)
+        # A lone word in quiet has had its hearing, and a second would only let near misses in.
+        room = speech_samples - SHORTEST_WORD_SAMPLES if is_quiet(clip) else len(clip)
+        answers = [whole]
+
+        def verify(proposal: Proposal) -> Answer | None:
+            if proposal.end - proposal.start > room:
+                return None
+            answers.append(answer := self._verify(proposal, needed_in(clip, proposal)) or whole)
+            return answer
+
+        if room >= STEP_SAMPLES * self.commands.matcher.templates.lengths.min():
+            spotter = self._spotter(verify, CLIP_HOP)
+            answers = [spot.answer for spot in spotter.hear(clip) + spotter.finish()] or answers
+        best = max(answers, key=lambda answer: answer.confidence)
+        if not best.reason or self.commands.always_answers:
+            return Answer.of(best.best_guess, best.confidence)
         reason: Reason = "no_match" if self.finder.has_speech(clip) else "no_speech"
-        return Answer.of(whole.best_guess, whole.confidence, reason)
+        return Answer.of(best.best_guess, best.confidence, reason)

@@ -8,6 +8,7 @@ import numpy as np
 from .answer import Answer
 from .clips import FRAME_SAMPLES, at_fixed_level
 from .commands import Commands
+from .evidence import PAUSE_SAMPLES, Proposal, pause_db
 from .search import Match, Search
 from .steps import EDGE_FRAMES, FRAMES_PER_STEP, Encoder, in_twos
 
@@ -16,12 +17,12 @@ MARGIN_SAMPLES = EDGE_FRAMES * FRAME_SAMPLES
 # These count steps of 40 ms.
 LIVE_HOP = 4
 CONTEXT_BEFORE, CONTEXT_AFTER = 10, 2  # that the encoder hears around the steps of a hop
-PEAK_WAIT = 3  # for a better end of the same command
+PEAK_WAIT = 2  # for a better end of the same command
 SAME_EDGE = 3  # two stretches that begin or end within this do so together
 LONGEST_WAIT = 50  # for a longer command
 
-PROPOSED_AT = 0.6  # of the threshold
-OUTSHONE = 0.7  # a match with less than this share of an overlapping one's score is not tried
+PROPOSED_AT = 0.47  # of the threshold
+LONGER_TRIED_AT = 0.7  # of the score of a match that it contains
 STILL_GOING = 0.8  # of a match's score, which a longer command must have so far to be awaited
 OVERLAP = 0.35  # of the shorter stretch, beyond which two cannot both be commands
 
@@ -44,7 +45,7 @@ class Spotter:
     threshold : float
         The closeness that a command of these needs.
     verify : callable
-        The answer to a proposed clip.
+        The answer to a proposal, if it is worth one.
     hop : int
         How many steps it gathers at a time. More is cheaper, and later.
     """
@@ -54,12 +55,12 @@ class Spotter:
         commands: Commands,
         encoder: Encoder,
         threshold: float,
-        verify: Callable[[np.ndarray], Answer],
+        verify: Callable[[Proposal], Answer | None],
         hop: int = LIVE_HOP,
     ) -> None:
         self._encoder, self._verify, self._hop = encoder, verify, hop
         self._whitening, self._search = commands.matcher.whitening, Search(commands.matcher)
-        self._least_score = PROPOSED_AT * threshold
+        self._threshold = threshold
         longest = 2 * int(commands.matcher.templates.lengths.max())
         self._memory = longest + LONGEST_WAIT + CONTEXT_BEFORE + hop
         self._sound, self._forgotten = np.zeros(0, np.float32), 0
@@ -92,7 +93,7 @@ class Spotter:
         steps = self._whitening([self._encoded(first, first + count)])[0]
         by_step = zip(*self._search.advance(steps), strict=True)
         for end, (scores, starts) in enumerate(by_step, first + 1):
-            for intent in np.flatnonzero(scores > self._least_score).tolist():
+            for intent in np.flatnonzero(scores > PROPOSED_AT * self._threshold).tolist():
                 match = Match(float(scores[intent]), intent, int(starts[intent]), end)
                 self._rising[intent] = max(match, self._rising.get(intent, match))
             self._try([match for match in self._rising.values() if end - match.end >= PEAK_WAIT])
@@ -116,17 +117,24 @@ class Spotter:
             del self._rising[match.intent]
             if self._is_worth_trying(match):
                 self._tried.append(match)
-                start, end = match.start * STEP_SAMPLES, match.end * STEP_SAMPLES
-                answer = self._verify(self._clip(start - MARGIN_SAMPLES, end + MARGIN_SAMPLES))
-                if answer.intent is not None:
+                answer = self._verify(self._proposal(match))
+                if answer and not answer.reason:
                     self._hold(match, answer)
 
+    def _proposal(self, match: Match) -> Proposal:
+        start, end = match.start * STEP_SAMPLES, match.end * STEP_SAMPLES
+        clip = self._clip(start - MARGIN_SAMPLES, end + MARGIN_SAMPLES)
+        pause = pause_db(self._clip(start - PAUSE_SAMPLES, end + PAUSE_SAMPLES))
+        return Proposal(clip, start, end, match.score / self._threshold, pause)
+
     def _is_worth_trying(self, match: Match) -> bool:
-        rivals = [other for other in [*self._tried, *self._rising.values()] if _clash(match, other)]
-        return not (
-            any(_clash(match, other) for other in self._given)
-            or any(match.score < OUTSHONE * other.score for other in rivals)
-            or any(_same(match, other) and match.score <= other.score for other in rivals)
+        """Unless a better one clashes with it. That may be the start of a longer command."""
+        return not any(_clash(match, other) for other in self._given) and all(
+            match.intent != other.intent
+            and _contains(match, other)
+            and match.score > LONGER_TRIED_AT * other.score
+            for other in [*self._tried, *self._rising.values()]
+            if _clash(match, other) and other.score > match.score
         )
 
     def _hold(self, match: Match, answer: Answer) -> None:
@@ -148,7 +156,7 @@ class Spotter:
         return self._search.steps_heard - match.end < LONGEST_WAIT and (
             self._search.continuation(match, SAME_EDGE) > STILL_GOING * match.score
             or any(
-                _clash(match, other) and other.score > STILL_GOING * match.score
+                _clash(match, other) and self._is_worth_trying(other)
                 for other in self._rising.values()
             )
         )
@@ -174,10 +182,6 @@ def _clash(first: Match, second: Match) -> bool:
     return shared > OVERLAP * min(first.end - first.start, second.end - second.start)
 
 
-def _same(first: Match, second: Match) -> bool:
-    return max(abs(first.start - second.start), abs(first.end - second.end)) <= SAME_EDGE
-
-
 def _contains(outer: Match, inner: Match) -> bool:
-    within = outer.start <= inner.start + SAME_EDGE and inner.end <= outer.end + SAME_EDGE
-    return within and not _same(outer, inner)
+    beyond = inner.start - outer.start, outer.end - inner.end
+    return min(beyond) >= -SAME_EDGE and max(beyond) > SAME_EDGE
