@@ -82,7 +82,8 @@ def main(
     folders: list[Path], cell: list[str] | None = None, repeats: int = 10, baseline: bool = False
 ) -> None:
     cells = [tuple(map(int, text.split(","))) for text in cell or ["1,1", "3,3", "7,7"]]
-    systems: list[Classifier] = [default_classifier(), *([ClassMeans()] if baseline else [])]
+    ours = default_classifier(backgrounds=())
+    systems: list[Classifier] = [ours, *([ClassMeans()] if baseline else [])]
     for folder in folders:
         subsets = split_speakers(read(folder))
         for system in systems:

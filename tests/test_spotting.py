@@ -76,7 +76,9 @@ def test_the_search_equals_the_textbooks_however_the_sound_is_cut(lengths, cut):
     sound, *templates = (normalised(random.normal(size=(n, 6))) for n in [12, *lengths])
     matcher = Matcher.learn(Whitening(np.zeros(6), np.eye(6)), templates, np.arange(len(lengths)))
     search = Search(matcher)
-    scores = np.vstack([search.advance(part)[0] for part in (sound[:cut], sound[cut:])])
+    scores = np.vstack(
+        [search.advance(part, np.zeros(len(part)))[0] for part in (sound[:cut], sound[cut:])]
+    )
     expected = np.transpose([plain_search(sound @ one.T) / len(one) for one in templates])
     np.testing.assert_allclose(scores.clip(min=-2), expected.clip(min=-2), atol=1e-5)
 
@@ -127,6 +129,16 @@ def test_sensitivity_moves_the_threshold(recogniser):
     for wrong in (-0.1, 50, float("nan")):
         with pytest.raises(InputError, match="from 0 to 1"):
             replace(recogniser, sensitivity=wrong)
+
+
+def test_a_long_template_waits_through_silence():
+    template, pause = np.eye(41)[:40], np.eye(41)[[40] * 50]
+    search = Search(
+        Matcher.learn(Whitening(np.zeros(41), np.eye(41)), [template], np.zeros(1, int))
+    )
+    sound = np.vstack([template[:20], pause, template[20:]])
+    scores, starts = search.advance(sound, silent=sound[:, 40] == 1)
+    assert (scores[-1, 0], starts[-1, 0]) == (pytest.approx(1), 0)
 
 
 def simulated_trials(speakers, random, takes=30):

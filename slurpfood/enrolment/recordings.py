@@ -1,10 +1,12 @@
 """From labelled recordings to a recogniser, and advice on those recordings."""
 
 import logging
+from collections.abc import Sequence
 from pathlib import Path
 
 import pandas as pd
 
+from slurpfood.audio import Transform
 from slurpfood.config.experiment import Experiment
 from slurpfood.enrolment import inspection
 from slurpfood.enrolment.advice import Advice
@@ -28,13 +30,15 @@ TAKE_FOLDS = 3
 
 
 def default_classifier(
-    encoder: str = "fused", cache_folder: Path | None = None
+    encoder: str = "fused",
+    cache_folder: Path | None = None,
+    backgrounds: Sequence[Transform] = BACKGROUNDS,
 ) -> TemplateClassifier:
-    """What the `kshot` experiment would use with this encoder, on the CPU."""
+    """What the `kshot` experiment would use with this encoder, on the CPU, and `backgrounds`."""
     arguments = ["kshot", "--data_folder=unused", f"--encoder={encoder}"]
     hparams = Experiment.from_arguments(arguments).load()
     cache_folder = cache_folder or hparams["cache_folder"]
-    return TemplateClassifier(hparams["backbone"], cache_folder, {"device": "cpu"}, BACKGROUNDS)
+    return TemplateClassifier(hparams["backbone"], cache_folder, {"device": "cpu"}, backgrounds)
 
 
 def enrol(

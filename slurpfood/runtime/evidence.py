@@ -48,13 +48,13 @@ class Proposal(NamedTuple):
 
 def pause_db(surrounded: np.ndarray) -> float:
     """Of a stretch that comes with `PAUSE_SAMPLES` of the sound on each side."""
-    levels, side = _levels_db(surrounded), PAUSE_SAMPLES // FRAME_SAMPLES
+    levels, side = levels_db(surrounded), PAUSE_SAMPLES // FRAME_SAMPLES
     return float(levels[side:-side].max() - max(levels[:side].mean(), levels[-side:].mean()))
 
 
 def needed_in(clip: np.ndarray, proposal: Proposal) -> float:
     """The evidence that a stretch of this clip needs."""
-    levels = _levels_db(clip)
+    levels = levels_db(clip)
     stretch = slice(proposal.start // FRAME_SAMPLES, proposal.end // FRAME_SAMPLES)
     rest = np.delete(levels, stretch)
     prominence = levels[stretch].max() - np.quantile(rest, 0.9) if len(rest) else 0
@@ -63,11 +63,11 @@ def needed_in(clip: np.ndarray, proposal: Proposal) -> float:
 
 def is_quiet(clip: np.ndarray) -> bool:
     """Whether a clip has little noise behind its speech."""
-    levels = _levels_db(clip)
+    levels = levels_db(clip)
     return bool(levels.max() - np.quantile(levels, 0.1) > QUIET_DB)
 
 
-def _levels_db(sound: np.ndarray) -> np.ndarray:
+def levels_db(sound: np.ndarray) -> np.ndarray:
     """Of each frame, with the treble raised, as consonants are faint."""
     frames = frames_of(sound)
     return 10 * np.log10(frames.var(axis=1) + 2 * np.diff(frames).var(axis=1) + 1e-12)

@@ -10,6 +10,7 @@ from slurpfood_prep.errors import InputError
 from .answer import Answer, Reason
 from .commands import Commands
 from .evidence import NEEDED_IN_A_STREAM, Proposal, is_quiet, needed_in
+from .search import SENTENCE_STEPS
 from .speech import SpeechFinder
 from .spotting import LIVE_HOP, STEP_SAMPLES, Spotter
 from .stationarity import is_stationary
@@ -102,9 +103,12 @@ class CommandRecogniser:
     def _verify(self, proposal: Proposal, needed: float) -> Answer | None:
         if proposal.evidence(proposal.score + MOST_CLOSENESS_OVER_SCORE) < needed:
             return None
-        (label,), (closeness,) = (self.scout or self)._judge([proposal.clip])
+        clip = proposal.clip
+        if proposal.end - proposal.start >= SENTENCE_STEPS * STEP_SAMPLES:
+            clip = self.finder.speech_only(clip, full_margins=True)
+        (label,), (closeness,) = (self.scout or self)._judge([clip])
         if self.scout and abs(proposal.evidence(closeness) - needed) < SCOUT_DOUBT:
-            (label,), (second_opinion,) = self._judge([proposal.clip])
+            (label,), (second_opinion,) = self._judge([clip])
             closeness = (closeness + second_opinion) / 2
         return self._answer(label, proposal.evidence(closeness) / needed)
 

@@ -8,7 +8,7 @@ import numpy as np
 from .answer import Answer
 from .clips import FRAME_SAMPLES, at_fixed_level
 from .commands import Commands
-from .evidence import PAUSE_SAMPLES, Proposal, pause_db
+from .evidence import PAUSE_SAMPLES, Proposal, levels_db, pause_db
 from .search import Match, Search
 from .steps import EDGE_FRAMES, FRAMES_PER_STEP, Encoder, in_twos
 
@@ -24,6 +24,7 @@ LONGEST_WAIT = 50  # for a longer command
 PROPOSED_AT = 0.47  # of the threshold
 LONGER_TRIED_AT = 0.7  # of the score of a match that it contains
 STILL_GOING = 0.8  # of a match's score, which a longer command must have so far to be awaited
+SILENT_DB = 20  # below the loudest step nearby
 OVERLAP = 0.35  # of the shorter stretch, beyond which two cannot both be commands
 
 
@@ -79,7 +80,10 @@ class Spotter:
         return spots
 
     def finish(self) -> list[Spot]:
-        """The commands that were still in doubt, now that the sound has ended."""
+        """The commands that were still in doubt, now that the sound has ended or paused.
+
+        If it goes on after all, so may `hear`.
+        """
         if self._steps_waiting() > 0:
             self._advance(self._steps_waiting())
         self._try(list(self._rising.values()))
@@ -90,21 +94,23 @@ class Spotter:
 
     def _advance(self, count: int) -> None:
         first = self._search.steps_heard
-        steps = self._whitening([self._encoded(first, first + count)])[0]
-        by_step = zip(*self._search.advance(steps), strict=True)
+        steps, silent = self._encoded(first, first + count)
+        by_step = zip(*self._search.advance(self._whitening([steps])[0], silent), strict=True)
         for end, (scores, starts) in enumerate(by_step, first + 1):
             for intent in np.flatnonzero(scores > PROPOSED_AT * self._threshold).tolist():
                 match = Match(float(scores[intent]), intent, int(starts[intent]), end)
                 self._rising[intent] = max(match, self._rising.get(intent, match))
             self._try([match for match in self._rising.values() if end - match.end >= PEAK_WAIT])
 
-    def _encoded(self, start: int, end: int) -> np.ndarray:
-        """These steps, heard in their context. An encoder of another rate is brought to ours."""
+    def _encoded(self, start: int, end: int) -> tuple[np.ndarray, np.ndarray]:
+        """These steps, heard in their context, and which of them are silent."""
         before = min(start, CONTEXT_BEFORE)
         window = self._clip((start - before) * STEP_SAMPLES, (end + CONTEXT_AFTER) * STEP_SAMPLES)
-        steps = in_twos(self._encoder(window))
+        steps, levels = in_twos(self._encoder(window)), in_twos(levels_db(window)[:, None])[:, 0]
+        silent = levels[before:][: end - start] < levels.max() - SILENT_DB
+        # An encoder of another rate is brought to ours.
         places = (before + np.arange(end - start) + 0.5) * STEP_SAMPLES / len(window)
-        return steps[(places * len(steps)).astype(int)]
+        return steps[(places * len(steps)).astype(int)], silent
 
     def _clip(self, start: int, end: int) -> np.ndarray:
         """Samples as a clip of their own, with silence for any that lie beyond the sound."""
