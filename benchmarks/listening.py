@@ -6,6 +6,7 @@ Three speakers of FOLDER enrol three takes. Every recording under BACKGROUND is 
 a random order, and the test speakers' commands are spread between them.
 """
 
+import sys
 import time
 from collections.abc import Iterator
 from pathlib import Path
@@ -20,6 +21,7 @@ from slurpfood.audio import SAMPLE_RATE, load_audio
 from slurpfood.console import plain_errors
 from slurpfood_prep.recordings import audio_files
 
+LEAST_CONFIDENCES = (0.5, 0.6, 0.7, 0.8)
 BLOCK_SAMPLES = 1024
 GAP_SAMPLES = SAMPLE_RATE // 4  # on each side of a command
 HISS = 0.0005  # 54 dB below the peaks, as no microphone is silent
@@ -59,24 +61,29 @@ class Stream:
 def main(folder: Path, background: list[Path], takes: int = 7, tuning: bool = False) -> None:
     recogniser, test = enrolled_and_test(folder, 0, takes, tuning)
     stream = Stream(test, [file for place in background for file in audio_files(place)])
-    delays: dict[Said, float] = {}
-    wrong, false_alarms, began = 0, 0, time.process_time()
+    rows, began = [], time.process_time()
     for heard in recogniser.listen(stream):
-        said = next(
-            (s for s in stream.said if s.start < (heard.start + heard.end) / 2 < s.end), None
-        )
-        if said and said.intent == heard.intent and said not in delays:
-            delays[said] = stream.seconds - said.end + time.process_time() - stream.last_block_cpu
-            continue
-        wrong, false_alarms = wrong + bool(said), false_alarms + (not said)
-        print(f"{heard.fields()}, for {said.intent if said else 'no command'}", flush=True)
+        middle = (heard.start + heard.end) / 2
+        said = next((said for said in stream.said if said.start < middle < said.end), None)
+        now = stream.seconds + time.process_time() - stream.last_block_cpu
+        is_right = said is not None and said.intent == heard.intent
+        rows.append((heard.confidence, said, is_right, now - said.end if said else np.nan))
+        print(heard.fields(), "for", said, file=sys.stderr, flush=True)
     share_of_core = (time.process_time() - began - stream.own_cpu) / stream.seconds
     hours = (stream.seconds - sum(said.end - said.start for said in stream.said)) / 3600
-    median, slow = np.quantile(list(delays.values()), [0.5, 0.95])
-    print(f"Found: {len(delays)} of {len(stream.said)} ({len(delays) / len(stream.said):.1%})")
-    print(f"Taken for another command, or given twice: {wrong}")
-    print(f"False alarms: {false_alarms} in {hours:.2f} hours ({false_alarms / hours:.2f} an hour)")
-    print(f"Answered after: {median:.2f} s (median), {slow:.2f} s (95th percentile)")
+    answers = pd.DataFrame(rows, columns=["confidence", "said", "right", "delay"])
+
+    print(f"{len(stream.said)} commands in {hours:.2f} hours of other sound")
+    for least in LEAST_CONFIDENCES:
+        kept = answers[answers["confidence"] >= least]
+        found, false_alarms = kept["said"][kept["right"]].nunique(), kept["said"].isna().sum()
+        print(
+            f"Confidence from {least}: {found / len(stream.said):.1%} found, "
+            f"{len(kept) - found - false_alarms} wrong or twice, "
+            f"{false_alarms} false alarms ({false_alarms / hours:.2f} an hour)"
+        )
+    median, slow = answers["delay"][answers["right"]].quantile([0.5, 0.95])
+    print(f"Answered after {median:.2f} s (median) and {slow:.2f} s (95th percentile)")
     print(f"CPU: {share_of_core:.1%} of one core")
 
 

@@ -5,13 +5,13 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from slurpfood.runtime.evidence import USUAL_THRESHOLD
 from slurpfood.statistics import Estimate, accuracy_interval
 
 # New speakers' closeness over the trials', by the number of speakers. A lone speaker's trials meet
 # her own voice, and come out too close. Those of two meet one voice, and come out too far.
 GAIN = {1: 0.76, 2: 1.18}
 USUAL_CLOSENESS = 0.36
-USUAL_THRESHOLD = 0.265
 THRESHOLD_WITHOUT_TRIALS = 0.275
 LEAST_SHARE_OF_GAP = 0.35  # from unrelated words up to commands, for an encoder of another scale
 

@@ -18,7 +18,7 @@ PAUSE_WEIGHT = 0.009  # for each decibel that the shallower pause lacks
 NO_PAUSE_DB, FULL_PAUSE_DB = 5, 25
 PAUSE_SAMPLES = 8 * FRAME_SAMPLES
 
-NEEDED_IN_A_STREAM = 1.0
+USUAL_THRESHOLD = 0.265
 # A clip is meant to hold a command, so less will do, by how many decibels the stretch is louder
 # than the rest: a little less amid speech, and much less over a background. Not so in quiet.
 NEEDED_IN_A_CLIP = {3: 0.93, 8: 0.72, 24: 0.75, 30: 1.0}
@@ -52,7 +52,12 @@ def pause_db(surrounded: np.ndarray) -> float:
     return float(levels[side:-side].max() - max(levels[:side].mean(), levels[-side:].mean()))
 
 
-def needed_in(clip: np.ndarray, proposal: Proposal) -> float:
+def needed_in_a_stream(threshold: float) -> float:
+    """Other talk lies no further from commands whose threshold is low, so those need more."""
+    return max(1.0, USUAL_THRESHOLD / threshold)
+
+
+def needed_in_a_clip(clip: np.ndarray, proposal: Proposal) -> float:
     """The evidence that a stretch of this clip needs."""
     levels = levels_db(clip)
     stretch = slice(proposal.start // FRAME_SAMPLES, proposal.end // FRAME_SAMPLES)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -9,7 +10,7 @@ from slurpfood_prep.errors import InputError
 
 from .answer import Answer, Reason
 from .commands import Commands
-from .evidence import NEEDED_IN_A_STREAM, Proposal, is_quiet, needed_in
+from .evidence import Proposal, is_quiet, needed_in_a_clip, needed_in_a_stream
 from .search import SENTENCE_STEPS
 from .speech import SpeechFinder
 from .spotting import LIVE_HOP, STEP_SAMPLES, Spotter
@@ -21,7 +22,7 @@ CONFIDENCE_SLOPE = 20  # a closeness 0.15 above the threshold gives a confidence
 CLIP_HOP = 20  # steps; nobody waits for the start of a clip to be answered
 SHORTEST_WORD_SAMPLES = 6000  # with the speech finder's margins
 MOST_CLOSENESS_OVER_SCORE = 0.7  # so a proposal that would fail even with this is not encoded
-SCOUT_DOUBT = 0.12  # evidence this near to what is needed gets a second opinion
+SCOUT_DOUBTS = (-0.08, 0.18)  # evidence within these of what is needed gets a second opinion
 
 
 def checked_sensitivity(sensitivity: float) -> float:
@@ -78,7 +79,8 @@ class CommandRecogniser:
 
     def spotter(self) -> Spotter:
         """A listener for one unbroken stretch of sound."""
-        return self._spotter(lambda proposal: self._verify(proposal, NEEDED_IN_A_STREAM), LIVE_HOP)
+        needed = needed_in_a_stream((self.scout or self).commands.threshold)
+        return self._spotter(partial(self._verify, needed=needed), LIVE_HOP)
 
     def encode(self, clips: Sequence[np.ndarray]) -> list[np.ndarray]:
         """Each clip's frames. Override it where clips are faster together."""
@@ -107,7 +109,7 @@ class CommandRecogniser:
         if proposal.end - proposal.start >= SENTENCE_STEPS * STEP_SAMPLES:
             clip = self.finder.speech_only(clip, full_margins=True)
         (label,), (closeness,) = (self.scout or self)._judge([clip])
-        if self.scout and abs(proposal.evidence(closeness) - needed) < SCOUT_DOUBT:
+        if self.scout and SCOUT_DOUBTS[0] < proposal.evidence(closeness) - needed < SCOUT_DOUBTS[1]:
             (label,), (second_opinion,) = self._judge([clip])
             closeness = (closeness + second_opinion) / 2
         return self._answer(label, proposal.evidence(closeness) / needed)
@@ -121,7 +123,9 @@ class CommandRecogniser:
         def verify(proposal: Proposal) -> Answer | None:
             if proposal.end - proposal.start > room:
                 return None
-            answers.append(answer := self._verify(proposal, needed_in(clip, proposal)) or whole)
+            answers.append(
+                answer := self._verify(proposal, needed_in_a_clip(clip, proposal)) or whole
+            )
             return answer
 
         if room >= STEP_SAMPLES * self.commands.matcher.templates.lengths.min():
