@@ -42,7 +42,8 @@ class Part:
     @classmethod
     def parse(cls, text: str, file: Path) -> Self:
         try:
-            node = yaml.compose(text, yaml.BaseLoader)
+            # Text that is pasted from a web page has no-break spaces.
+            node = yaml.compose(text.replace("\xa0", " "), yaml.BaseLoader)
         except yaml.MarkedYAMLError as error:
             mark = error.problem_mark
             if error.context_mark and "block" not in (error.context or ""):

@@ -1,7 +1,7 @@
 """Whether a clip says one of a grammar's sentences, or something outside it.
 
-The weights are a logistic regression's, rounded. It was fitted on coffee orders, home commands,
-digits, German sentences and Mandarin and Arabic words, against near misses of them.
+The weights follow a logistic regression that was fitted on coffee orders, home commands, digits,
+German sentences and Mandarin and Arabic words, against near misses of them.
 """
 
 import re
