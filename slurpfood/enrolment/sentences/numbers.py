@@ -66,7 +66,7 @@ def respellings(language: str) -> dict[str, set[str]]:
     >>> respellings("en")["twelve"], respellings("de")["%"]
     ({'#12'}, {'prozent'})
     """
-    others = defaultdict(set)
+    others: dict[str, set[str]] = defaultdict(set)
     for sign, words in _signs_and_words(language):
         others[letters(sign)] |= words
         for word in words:
