@@ -48,8 +48,8 @@ class SlotBrain(TaggingBrain):
         if stage == sb.Stage.TRAIN:
             self.train_stats = {"loss": stage_loss}
         elif stage == sb.Stage.VALID and self.hparams.train_logger:
-            stats = {"loss": stage_loss, "accuracy": self.scores.accuracy}
-            stats["SLU-F1"] = self.scores.slu_f1
+            scores = self.scores
+            stats = {"loss": stage_loss, "accuracy": scores.accuracy, "SLU-F1": scores.slu_f1}
             self.hparams.train_logger.log_stats({"epoch": epoch}, self.train_stats, stats)
 
 

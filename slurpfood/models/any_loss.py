@@ -19,7 +19,7 @@ def loss_of(hparams: Mapping[str, Any]) -> Loss:
     """The callable that `loss` is or names."""
     loss = hparams["loss"]
     if isinstance(loss, str):
-        return {"nll": nll_loss, "topk": partial(top_k_loss, k=hparams.get("top_k"))}[loss]  # type: ignore[return-value]
+        return partial(top_k_loss, k=hparams["top_k"]) if loss == "topk" else nll_loss
     if inspect.isclass(getattr(loss, "func", loss)):
         raise InputError("loss names a class, so write !new: in place of !name:")
     if not callable(loss):

@@ -46,7 +46,8 @@ class Sentences(Examples):
         self.roughen: Roughening | None = None
         if with_tags:
             cells = table[["transcript", ENTITIES]].to_numpy().tolist()
-            self.sentences = [Tagged.of_row(*row, model.backbone.numbers_in) for row in cells]
+            language = model.backbone.numbers_in
+            self.sentences = [Tagged.of_row(text, cell, language) for text, cell in cells]
         else:
             front_end: Any = source.front_ends[0]
             self.sentences = [Tagged(front_end.words(key), None) for key in self.recordings[:, 0]]
