@@ -15,7 +15,7 @@ UNSPACED = r"[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff]
 UNKNOWN_WORD = re.compile(r"<\s*unk\s*>|\[unk\]|@@unknown@@")  # as recognisers write it
 BETWEEN_WORDS = re.compile(r"[\s_。，！？、]+")
 KEPT_WHOLE = re.compile(rf"(?:[^\W\d]\.|{CLITIC})(?=\W*$)")
-CLOCK = re.compile(r"\b([ap])\.[ _]?m\b\.?")
+CLOCK = re.compile(r"(?<![^\W\d])([ap])\.[ _]?m\b\.?")
 NUMBER = re.compile(r"(\d+)(st\b|nd\b|rd\b|th\b)?")
 LONGEST_NUMBER = 9  # digits. A longer one, such as a phone's, is read out one by one.
 
@@ -68,8 +68,11 @@ def _bare(piece: str) -> str:
 
 def _spelt_out(text: str, language: str) -> str:
     def spelt(number: re.Match[str]) -> str:
-        digits, is_ordinal = number[1], number[2] and language == "en"
-        purpose = FormatPurpose.ORDINAL if is_ordinal else FormatPurpose.CARDINAL
+        digits, purpose = number[1], FormatPurpose.CARDINAL
+        if language == "en" and number[2]:
+            purpose = FormatPurpose.ORDINAL
+        elif language == "en" and re.fullmatch(r"19\d\d", digits):
+            purpose = FormatPurpose.YEAR
         parts = [digits] if len(digits) <= LONGEST_NUMBER else list(digits)
         said = (_speller(language).format_number(int(part), purpose).text for part in parts)
         return " " + " ".join(said).replace("-", " ").replace("\N{SOFT HYPHEN}", "") + " "

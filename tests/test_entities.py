@@ -197,6 +197,7 @@ def test_entities_alone_are_found_in_the_transcript():
             "don't pay one thousand two hundred on may twenty first",
         ),
         ("Is $20 50%?", "en", "is twenty dollars fifty percent"),
+        ("At 9a.m. in 1990", "en", "at nine am in nineteen ninety"),
         ("meet < unk > in the U. S.", "en", "meet in the u. s."),
         ("Weck mich um 21 Uhr.", "de", "weck mich um einundzwanzig uhr"),
     ],
