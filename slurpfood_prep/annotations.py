@@ -75,6 +75,8 @@ def _audacity(path: Path) -> list[Label]:
             is_title = not labels and not line.lstrip("-\t ")[:1].isdigit()
             problems += [] if is_title else [f"line {number}: {line[:80]!r}"]
     refuse(f"{path}: each line must be a start and an end in seconds, and a name", problems)
+    if not labels:
+        raise InputError(f"{path}: holds no labels")
     return labels
 
 

@@ -22,5 +22,5 @@ def check_length(seconds: float, name: str | Path) -> None:
 def too_long(name: str | Path) -> InputError:
     return InputError(
         f"{name}: longer than {MAX_SECONDS} s; cut it into single requests, or give each a "
-        "manifest's row with its start and end"
+        "manifest's row with its start and end. To find the commands in it, use listen"
     )

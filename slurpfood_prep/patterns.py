@@ -38,15 +38,21 @@ def read_names(names: Sequence[str], pattern: str, folder: Path) -> list[Reading
     intents_of = Counter(pair.speaker for pair in pairs)
     speakers_of = Counter(pair.intent for pair in pairs)
 
-    def support(reading: Reading) -> tuple[int, int, int]:
-        return intents_of[reading.speaker], speakers_of[reading.intent], len(reading.intent)
+    def support(reading: Reading) -> tuple[int, ...]:
+        """Of equals, `open_speaker_1` is by speaker_1, and `jo_turn_on` says turn_on."""
+        speaker, intent = reading
+        return intents_of[speaker], speakers_of[intent], not speaker.isdigit(), len(intent)
+
+    def is_shared(reading: Reading) -> bool:
+        return intents_of[reading.speaker] > 1 and speakers_of[reading.intent] > 1
 
     chosen = [max(readings, key=support) for readings in possible]
     speakers, intents = map(set, zip(*chosen, strict=True))
-    if len(speakers) > 1 and len(set(chosen)) == len(intents):  # no two say the same
+    has_rival = any(map(is_shared, pairs))
+    if len(set(chosen)) == len(intents) and (len(speakers) > 1 or has_rival):  # no two say the same
         refuse(
             f"{folder}: in these names, it is unclear which part is the speaker and which the "
-            "intent. Part them with a mark that neither holds",
+            "intent. Put all that is neither into the pattern, or part them with another mark",
             [name for name, readings in zip(names, possible, strict=True) if len(readings) > 1],
         )
     return chosen

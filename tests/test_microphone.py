@@ -19,19 +19,22 @@ from slurpfood_prep.errors import InputError
 
 SPEAKER = {"index": 0, "name": "Speaker", "max_input_channels": 0, "default_samplerate": 44_100.0}
 USB = {"index": 1, "name": "USB Audio", "max_input_channels": 2, "default_samplerate": 48_000.0}
+USB |= {"hostapi": 0}
+USB_AGAIN = USB | {"index": 2, "hostapi": 1}
 
 
 class StandIn:
     """Its one microphone takes only 48 kHz in stereo, and gives all its `blocks` at once."""
 
     PortAudioError = RuntimeError
+    default = SimpleNamespace(hostapi=0)
 
     def __init__(self):
-        self.devices, self.is_open = [SPEAKER, USB], False
+        self.devices, self.is_open = [SPEAKER, USB, USB_AGAIN], False
         self.blocks, self.level, self.overflows = 20, 0.1, False
 
     def query_devices(self, device=None, kind=None):
-        if kind and device not in (None, 1, "usb"):
+        if kind and device not in (None, 1):
             raise ValueError(device)
         return USB if kind else self.devices
 
@@ -70,7 +73,9 @@ def test_a_device_without_16_khz_is_resampled_and_closed_after_use(sounddevice, 
 
 
 def test_a_wrong_device_gets_a_list_of_the_right_ones(sounddevice):
-    with pytest.raises(InputError, match=r"'jabra' does not .*numbers:\n  1: USB Audio$"):
+    with pytest.raises(
+        InputError, match=r"'jabra' does not .*numbers:\n  1: USB Audio\n  2: USB Audio$"
+    ):
         open_stream(None, "jabra")
 
 

@@ -16,6 +16,7 @@ from slurpfood.enrolment.recordings import default_classifier
 from slurpfood.enrolment.takes import Take, as_takes
 from slurpfood.paths import ROOT
 from slurpfood_prep.errors import InputError
+from slurpfood_prep.patterns import read_names
 from slurpfood_prep.stretches import Stretch
 
 RECORDINGS = sorted((ROOT / "corpora/quickstart/slurp_real").glob("*-headset.opus"))
@@ -98,6 +99,7 @@ def test_no_session_is_passed_over_or_labelled_twice(tmp_path):
     [
         ("commands.txt", "open\r\nopen\r\n\r\nclose\r\nclose", 1),
         ("Commands.txt", "1. open\n2. close\n", 2),
+        ("commands.txt", "Commands:\n1\topen\n2、close\n", 2),
         ("anna.txt", "open, close", 2),
     ],
 )
@@ -135,6 +137,35 @@ def test_a_count_that_is_off_is_explained_and_can_be_mended(tmp_path):
     assert rows["intent"].tolist() == ["a", "b", "c"]
     assert Stretch.of(rows["wav"][0]).start == pytest.approx(4, abs=0.4)
     assert labels.read_text() == edited
+
+
+def test_a_note_is_no_list_and_a_file_that_is_not_ours_is_never_replaced(tmp_path):
+    (record_session(tmp_path, "anna.wav") / "anna.txt").write_text("Anna, 54")
+    (tmp_path / "commands.txt").write_text("open\nclose")
+    assert_has_the_takes(read_recordings(tmp_path, takes=2))
+    for text in ("0:01.0\t0:02.0\topen", "open\nclose"):
+        (labels := tmp_path / "anna.labels.txt").write_text(text)
+        with pytest.raises(InputError, match=r"anna\.labels\.txt"):
+            read_recordings(tmp_path, takes=2)
+        assert labels.read_text() == text
+
+
+@pytest.mark.parametrize("pause", [0.3, 0.6])
+def test_quick_repeats_are_not_joined_to_fit_the_list(pause):
+    starts = [6 * command + (0.7 + pause) * take for command in range(3) for take in range(3)]
+    assert len(as_takes([Take(start, start + 0.7) for start in starts], 3)) == 9
+
+
+def test_a_part_that_all_names_share_joins_no_intent(tmp_path):
+    def read(name, pattern="{intent}_{speaker}_{take}"):
+        names = [name.format(intent, speaker) for intent in ("go", "stop") for speaker in "12"]
+        return [reading.intent for reading in read_names(names, pattern, tmp_path)]
+
+    assert read("{}_speaker_{}_1") == ["go", "go", "stop", "stop"]
+    with pytest.raises(InputError, match="unclear"):
+        read("{}_s{}_take_1")
+    with pytest.raises(InputError, match="unclear"):
+        read("speaker_{1}_{0}_1", "{speaker}_{intent}_{take}")
 
 
 @given(st.lists(st.floats(0, 3), max_size=20), st.integers(1, 25))

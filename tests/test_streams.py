@@ -9,12 +9,14 @@ import numpy as np
 import pytest
 import soundfile
 import soxr
+import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from slurpfood.audio import decode
 from slurpfood.paths import ROOT
-from slurpfood.runtime.pipes import RawFormat, read_pipe
+from slurpfood.runtime.pipes import read_pipe
+from slurpfood.runtime.settings import RawFormat
 from slurpfood.runtime.streams import open_stream
 from slurpfood_prep.errors import InputError
 
@@ -141,6 +143,10 @@ def test_bad_sources_are_refused_before_anything_is_read(tmp_path):
             open_stream(tmp_path / name)
     with pytest.raises(InputError, match="not both"):
         open_stream("-", device=1)
+
+
+def test_a_tensor_is_one_recording_and_not_a_block_for_each_channel():
+    assert streamed(torch.tensor(np.stack([TONE, TONE]))) == pytest.approx(TONE)
 
 
 def test_samples_that_are_no_sound_are_refused():

@@ -4,6 +4,7 @@ import logging
 import re
 from collections.abc import Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
@@ -18,29 +19,38 @@ logger = logging.getLogger(__name__)
 
 ENDING = ".labels.txt"
 UNNAMED = "?"
-BULLET = re.compile(r"(?:\d+[.)]|[-*•])\s+")
+MARKED = re.compile(r"(?:(\d+)(?!\d)[\s.):,;、-]*|[-*•]\s+)(\S.*)")  # as in "1. open" or "- open"
 FARTHEST_POINT_SECONDS = 3  # from its speech
 
 
+class Order(NamedTuple):
+    """A command for each take of a session, and the file that lists them."""
+
+    commands: list[str]
+    file: Path
+
+
 def read_list(path: Path) -> list[str]:
-    """Commands, one to a line or all on one line with commas, and perhaps numbered."""
-    lines = [line for line in read_text(path).splitlines() if line.strip("\t ,;")]
+    """Commands, one to a line or all on one line with commas. A title and numbers are dropped."""
+    lines = [line.strip() for line in read_text(path).splitlines() if line.strip("\t ,;")]
+    lines = lines[1:] if lines and lines[0].endswith((":", "：")) else lines
     entries = re.split("[,;\t،，、]", lines[0]) if len(lines) == 1 else lines
     commands = list(filter(None, (entry.strip("\t ,;") for entry in entries)))
-    if all(map(BULLET.match, commands)):
-        return [BULLET.sub("", command, count=1) for command in commands]
-    return commands
+    marked = list(filter(None, map(MARKED.fullmatch, commands)))
+    counts_up = all(int(one[1] or number) == number for number, one in enumerate(marked, 1))
+    return [one[2] for one in marked] if len(marked) == len(commands) and counts_up else commands
 
 
-def label_in_order(recording: Path, commands: Sequence[str]) -> list[Label]:
+def label_in_order(recording: Path, order: Order) -> list[Label]:
     """Give each take its command, and write the labels beside the recording to be checked."""
-    takes, path = as_takes(find_speech(recording), len(commands)), recording.with_suffix(ENDING)
+    commands, path = order.commands, recording.with_suffix(ENDING)
+    takes = as_takes(find_speech(recording), len(commands))
     if len(takes) == len(commands):
         labels = [Label(*take, command) for take, command in zip(takes, commands, strict=True)]
         _write(labels, path)
-        logger.info("Labelled %d takes. Check them in Audacity: %s", len(labels), path)
+        logger.info("Labelled from %s. Check the labels in Audacity: %s", order.file.name, path)
         return labels
-    explanation = _mismatch(takes, commands)
+    explanation = _mismatch(takes, order)
     if len(takes) > 1:
         _write([Label(*take, UNNAMED) for take in takes], path)
         explanation += (
@@ -56,12 +66,12 @@ def is_untouched(path: Path) -> bool:
     return record.is_file() and record.read_bytes() == file_digest(path).encode()
 
 
-def named(labels: Sequence[Label], commands: Sequence[str], path: Path) -> list[Label]:
+def named(labels: Sequence[Label], order: Order | None, path: Path) -> list[Label]:
     """If no label has a name, they take the list's. Otherwise each must have its own."""
     unnamed = [label for label in labels if label.text in ("", UNNAMED)]
-    if commands and len(unnamed) == len(labels):
-        if len(labels) != len(commands):
-            raise InputError(f"{path}: {_mismatch([Take(*one[:2]) for one in labels], commands)}")
+    if order and len(unnamed) == len(labels):
+        if len(labels) != len(commands := order.commands):
+            raise InputError(f"{path}: {_mismatch([Take(*one[:2]) for one in labels], order)}")
         return [one._replace(text=name) for one, name in zip(labels, commands, strict=True)]
     refuse(f"{path}: name or delete the labels at", [_clock(label.start) for label in unnamed])
     return list(labels)
@@ -95,8 +105,9 @@ def with_ends(labels: Sequence[Label], recording: Path, path: Path) -> list[Labe
     return sorted([*spans, *(label for label in labels if label.start != label.end)])
 
 
-def _mismatch(takes: Sequence[Take], commands: Sequence[str]) -> str:
-    counts = f"{len(takes)} takes were found, but {len(commands)} were expected from the list."
+def _mismatch(takes: Sequence[Take], order: Order) -> str:
+    commands, file = order
+    counts = f"{len(takes)} takes were found, but {len(commands)} were expected from {file.name}."
     if len(takes) < 2:
         return f"{counts} Takes need a second of quiet between them."
     times, surplus = divmod(len(takes), len(commands))

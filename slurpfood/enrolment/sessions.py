@@ -40,7 +40,7 @@ class Sessions:
 
     def is_session(self, place: Path) -> bool:
         recording = self.folder / place
-        return len(place.parts) <= 2 and bool(self._labels(recording) or self._list(recording))
+        return len(place.parts) <= 2 and bool(self._labels(recording) or self._order(recording))
 
     def entries(self, places: Sequence[Path]) -> list[Entry]:
         """Every take. A video beside a WAV of the same name is the same session."""
@@ -64,39 +64,43 @@ class Sessions:
 
     def _read(self, recording: Path) -> list[Label]:
         """Labels that anyone has made or edited come first, and are never written to."""
-        commands = [one for one in self._list(recording) for _ in range(self.takes)]
-        files = self._labels(recording)
+        order, files = self._order(recording), self._labels(recording)
         theirs = [path for path in files if not labelling.is_untouched(path)]
-        if commands and not theirs:
-            return labelling.label_in_order(recording, commands)
+        if order and not theirs:
+            return labelling.label_in_order(recording, order)
         path, *others = theirs or files
         if others:
             raise InputError(f"{path} and {others[0].name} both label it. Move one elsewhere")
-        labels = labelling.named(read_labels(path, recording, self.tiers), commands, path)
+        labels = labelling.named(read_labels(path, recording, self.tiers), order, path)
         backwards = [f"{text}, from {start} s" for start, end, text in labels if end < start]
         refuse(f"{path}: these labels end before they start", backwards)
         return labelling.with_ends(labels, recording, path)
 
     def _labels(self, recording: Path) -> list[Path]:
-        names = recording.stem, recording.name, f"{recording.stem}.labels"
-        return [
-            path
-            for name in names
-            for path in self._named(recording.parent, name)
-            if holds_labels(path)
-        ]
+        """A file with the name that we write counts whatever it holds, so it is never lost."""
+        folder, names = recording.parent, (recording.stem, recording.name)
+        beside = [path for name in names for path in self._named(folder, name)]
+        return [*filter(holds_labels, beside), *self._named(folder, f"{recording.stem}.labels")]
 
-    def _list(self, recording: Path) -> list[str]:
-        own = self._named(recording.parent, recording.stem)
-        shared = self._named(recording.parent, COMMANDS_FILE) or self._named(
-            self.folder, COMMANDS_FILE
-        )
-        for path in [self.commands] if self.commands else [*own, *shared]:
-            if not holds_labels(path) and len(commands := labelling.read_list(path)) > 1:
-                return commands
+    def _order(self, recording: Path) -> labelling.Order | None:
+        """A session's own list comes first, unless it names no known command, and so is a note."""
         if self.commands:
-            raise InputError(f"{self.commands}: must list the commands in order, one to a line")
-        return []
+            if not (given := self._listed([self.commands])):
+                raise InputError(f"{self.commands}: must list the commands in order, one to a line")
+            return given
+        own = self._listed(self._named(recording.parent, recording.stem))
+        folders = recording.parent, self.folder
+        shared = self._listed([path for one in folders for path in self._named(one, COMMANDS_FILE)])
+        if own and shared:
+            known = set(map(spelling_key, shared.commands))
+            return shared if known.isdisjoint(map(spelling_key, own.commands)) else own
+        return own or shared
+
+    def _listed(self, paths: Sequence[Path]) -> labelling.Order | None:
+        for path in paths:
+            if not holds_labels(path) and len(commands := labelling.read_list(path)) > 1:
+                return labelling.Order([one for one in commands for _ in range(self.takes)], path)
+        return None
 
     def _named(self, folder: Path, name: str) -> list[Path]:
         return self._texts_in(folder).get(spelling_key(name), [])

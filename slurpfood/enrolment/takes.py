@@ -15,6 +15,7 @@ USUAL_PAUSE_SECONDS = 0.4
 LONGEST_HESITATION_SECONDS = 1.2
 CLEARLY_LONGER = 1.5  # times: a pause between takes, against any within one
 LEAST_SHARE = 0.3  # of the usual pause between takes
+ALIKE_LENGTHS = 1.6  # the longest over the shortest
 MARGIN_SECONDS = 0.25
 
 
@@ -44,6 +45,8 @@ def as_takes(speech: Sequence[Take], expected: int) -> list[Take]:
     starts, ends = np.array(speech).T
     pauses = starts[1:] - ends[:-1]
     apart = pauses > _longest_within_a_take(np.sort(pauses), len(speech) - expected)
+    if _are_repeats(np.split(ends - starts, np.flatnonzero(apart) + 1)):
+        apart[:] = True
     margins = np.minimum(pauses[apart] / 2, MARGIN_SECONDS)
     starts = (starts[np.r_[True, apart]] - np.r_[MARGIN_SECONDS, margins]).clip(min=0)
     ends = ends[np.r_[apart, True]] + np.r_[margins, MARGIN_SECONDS]
@@ -58,3 +61,9 @@ def _longest_within_a_take(pauses: np.ndarray, surplus: int) -> float:
         if within <= LONGEST_HESITATION_SECONDS and between[0] > least:
             return float(within)
     return USUAL_PAUSE_SECONDS
+
+
+def _are_repeats(lengths: Sequence[np.ndarray]) -> bool:
+    """Whether most of what would be joined looks like one command, said again and again."""
+    alike = [len(runs) > 1 and runs.max() < ALIKE_LENGTHS * runs.min() for runs in lengths]
+    return sum(alike) > len(alike) / 2

@@ -11,10 +11,10 @@ from slurpfood_prep.errors import InputError
 
 from .answer import Answer, Heard
 from .clips import SAMPLE_RATE, as_clip
-from .listening import PAUSE_SECONDS, WAKE_SECONDS, Model, listen
+from .listening import Model, listen
 from .loading import load_audio
-from .pipes import RawFormat
 from .recogniser import checked_sensitivity
+from .settings import PAUSE_SECONDS, WAKE_SECONDS, RawFormat
 from .speech import SpeechFinder
 from .streams import Source, open_stream
 

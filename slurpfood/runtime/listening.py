@@ -14,15 +14,14 @@ from slurpfood_prep.text import letters_key
 from .answer import Answer, Heard
 from .clips import SAMPLE_RATE
 from .endpoints import Window, stretches_of, windows_of
+from .settings import PAUSE_SECONDS, WAKE_SECONDS
 from .speech import SpeechFinder
 from .spotting import Spot, Spotter
 from .utterances import Utterances
 
 logger = logging.getLogger(__name__)
 
-PAUSE_SECONDS = 0.6
 SETTLING_WINDOWS = 7  # of quiet, after which a spotter stops waiting for a longer command
-WAKE_SECONDS = 5.0
 
 
 class Model(Protocol):

@@ -10,12 +10,10 @@ from slurpfood_prep.errors import plain_exits
 from . import cli
 from .answer import print_json
 from .exported import Recogniser
-from .listening import PAUSE_SECONDS, WAKE_SECONDS
-from .pipes import RawFormat
+from .settings import PAUSE_SECONDS, USUAL_RAW, WAKE_SECONDS, RawFormat
 from .streams import open_stream
 
 FOLDER = Path(__file__).parents[1]
-USUAL = RawFormat()
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
 
@@ -34,9 +32,9 @@ def listen(
     sensitivity: cli.Sensitivity = None,
     pause: cli.Pause = PAUSE_SECONDS,
     device: cli.Device = None,
-    rate: cli.Rate = USUAL.rate,
-    channels: cli.Channels = USUAL.channels,
-    encoding: cli.Encoding = USUAL.encoding,
+    rate: cli.Rate = USUAL_RAW.rate,
+    channels: cli.Channels = USUAL_RAW.channels,
+    encoding: cli.Encoding = USUAL_RAW.encoding,
 ) -> None:
     """Print each command as soon as it is heard, as one line of JSON."""
     blocks = open_stream(audio, device, RawFormat(rate, channels, encoding))

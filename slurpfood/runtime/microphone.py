@@ -47,7 +47,12 @@ def _device(sounddevice: Any, wanted: str | int | None) -> dict[str, Any]:
     microphones = [one for one in sounddevice.query_devices() if one["max_input_channels"]]
     if not microphones:
         raise InputError(f"No microphone was found. Plug one in, or give a file.\n{OTHER_WAY}")
-    wanted = int(wanted) if isinstance(wanted, str) and wanted.isdecimal() else wanted
+    if isinstance(wanted, str) and wanted.isdecimal():
+        wanted = int(wanted)
+    elif isinstance(wanted, str):  # Windows lists a microphone once for each of its host APIs
+        usual = [one for one in microphones if one["hostapi"] == sounddevice.default.hostapi]
+        if len(named := [one for one in usual if wanted.lower() in one["name"].lower()]) == 1:
+            return named[0]
     try:
         return sounddevice.query_devices(wanted, "input")
     except (ValueError, OverflowError, sounddevice.PortAudioError) as error:

@@ -15,6 +15,7 @@ from slurpfood_prep.containers import CHUNK_NAME, LARGEST_TAG_BYTES, OPENINGS, P
 from slurpfood_prep.errors import InputError
 
 from .clips import MOST_CHANNELS, SAMPLE_RATE, Piece
+from .settings import RawFormat
 
 logger = logging.getLogger(__name__)
 
@@ -48,14 +49,6 @@ ENCODINGS = {  # by arecord's names
     "A_LAW": Encoding("ALAW", 6, 1, 8),
     "MU_LAW": Encoding("ULAW", 7, 1, 8),
 }
-
-
-class RawFormat(NamedTuple):
-    """What bare samples cannot say of themselves."""
-
-    rate: int = SAMPLE_RATE
-    channels: int = 1
-    encoding: str = "S16_LE"
 
 
 def read_pipe(pipe: io.BufferedIOBase, name: str, raw: RawFormat) -> Iterator[Piece]:

@@ -18,14 +18,15 @@ from slurpfood_prep.headers import no_audio
 
 from .clips import SAMPLE_RATE, Piece, as_channels, check_samples, polarities, scatter_of
 from .microphone import open_microphone
-from .pipes import RawFormat, read_pipe
+from .pipes import read_pipe
+from .settings import USUAL_RAW, RawFormat
 
 Source = str | PathLike[str] | Iterable[ArrayLike] | None
 RATES = range(1000, 1_000_000)
 
 
 def open_stream(
-    source: Source, device: str | int | None = None, raw: RawFormat | None = None
+    source: Source, device: str | int | None = None, raw: RawFormat = USUAL_RAW
 ) -> Iterator[np.ndarray]:
     """A source's sound, at the level at which it was recorded. A missing one is refused at once.
 
@@ -35,17 +36,18 @@ def open_stream(
         "-" is standard input, and None the microphone.
     device : str or int, optional
         Which microphone.
-    raw : RawFormat, optional
+    raw : RawFormat
         Describes a pipe's samples if they have no header. Arrays are at its rate too.
     """
-    raw = raw or RawFormat()
     if source is None:
         return _mono_16k(open_microphone(device), "the microphone")
     if device is not None:
         raise InputError("Give either a device or another source of sound, but not both")
     if not isinstance(source, str | PathLike):
         name = "the samples"
-        arrays = _seconds_of(source, raw.rate) if isinstance(source, np.ndarray) else source
+        arrays = (
+            _seconds_of(np.asarray(source), raw.rate) if hasattr(source, "__array__") else source
+        )
         return _mono_16k(((as_channels(array, name), raw.rate) for array in arrays), name)
     if source == "-":
         name = "standard input"
