@@ -231,3 +231,13 @@ def test_an_enrolled_model_opens_without_torch(enrolled):
 def test_an_export_requires_the_versions_that_we_do():
     project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
     assert set(REQUIREMENTS) <= set(project["dependencies"])
+
+
+@pytest.mark.parametrize(("kind", "original"), [("enrolled", "fused"), ("trained", "whisper")])
+def test_stored_graphs_answer_as_the_models_that_they_were_made_from(kind, original):
+    then, now = (
+        Recogniser(STORED / "format_1" / name).recognise(STORED / "distant.ogg")
+        for name in (original, f"{kind}_onnx")
+    )
+    assert (now.best_guess, now.reason) == (then.best_guess, then.reason)
+    assert now.confidence == pytest.approx(then.confidence, rel=0.02)

@@ -21,7 +21,7 @@ def export_model(
 
     folder = folder.expanduser()
     print(exporter.export_model(model.expanduser(), folder, full, recordings or []))
-    print(f"\nTo use it:\n  pip install -r {folder / 'requirements.txt'}\n  python {folder} listen")
+    print(f"\nThe recogniser is in {folder}, whose README.md says how to run it.")
 
 
 def export_recipe(

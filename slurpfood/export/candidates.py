@@ -11,7 +11,11 @@ from slurpfood.runtime.folder import SCALE, Part, read_parts
 from slurpfood.runtime.graphs import ENROLLED, LARGE, SMALL, TRAINED, commands_of
 from slurpfood_prep.errors import InputError
 
-ROUNDING = 0.25  # of the templates' spread: that leaves about 4 bits, and moves a cosine by 0.002
+# Templates are rounded to a share of their spread, which leaves 4 bits or, if they are many, 2.
+# A cosine sums a thousand features, and so moves by 0.002 or 0.009.
+FINE, COARSE = 0.25, 1.0
+MANY_FEATURES = 4_000_000
+PROJECTION_LEVELS = 2**11
 
 
 class Candidate(NamedTuple):
@@ -32,8 +36,8 @@ def candidates(folder: Path, index: dict[str, Any], full: bool) -> Iterator[Cand
         yield _enrolled(read_parts(folder, index["description"]), full)
     else:
         raise InputError(
-            f"it is a {index['kind']!r} model, and only those that are enrolled from recordings "
-            "or trained on intents have an ONNX form"
+            f"it is a {index['kind']!r} model, and only those that are "
+            "enrolled from recordings, or trained on a speech encoder, have an ONNX form"
         )
 
 
@@ -78,13 +82,15 @@ def _enrolled(parts: dict[str, Part], full: bool) -> Candidate:
 
 def _rounded(part: Part) -> Part:
     """With its large arrays as integers, which compress well."""
-    templates, projection = part.arrays["templates"], part.arrays["projection"]
-    step = max(ROUNDING * templates.std(), np.abs(templates).max() / 127)
-    peaks = np.abs(projection).max(axis=0) / (2**11 - 1)
-    rounded = {
-        "templates": np.rint(templates / step).astype(np.int8),
-        "templates" + SCALE: np.asarray(step),
-        "projection": np.rint(projection / peaks).astype(np.int16),
-        "projection" + SCALE: peaks,
+    arrays = dict(part.arrays)
+    templates = arrays["templates"]
+    scales = {
+        "templates": (FINE if templates.size < MANY_FEATURES else COARSE) * templates.std(),
+        "projection": np.abs(arrays["projection"]).max(axis=0) / PROJECTION_LEVELS,
+        "likeness": np.float32(0.01),
     }
-    return part._replace(arrays=part.arrays | rounded)
+    for name, scale in scales.items():
+        integers = np.rint(arrays[name] / scale)
+        kind = np.int8 if np.abs(integers).max() < 2**7 else np.int16
+        arrays |= {name: integers.astype(kind), name + SCALE: np.asarray(scale)}
+    return part._replace(arrays=arrays)
