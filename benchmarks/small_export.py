@@ -1,7 +1,8 @@
 """An enrolled model, its small export and a peer: what each costs, and how often it is right.
 
 Half of a corpus's words are enrolled, and held-out speakers say all of them to each system's own
-command. Times are CPU time on one thread. The export runs in a new environment of its own.
+command. Every second draw takes the other half. Times are CPU time on one thread, and the export
+runs in a new environment.
 
 pip install openwakeword==0.4.0
 python benchmarks/small_export.py FOLDER... [--speakers 3] [--shots 3] [--repeats 4] [--takes 7]
@@ -149,10 +150,8 @@ def main(
             train, _, test = split_speakers(read_folder(folder))
             test, draws = test.groupby(["speaker", "intent"]).head(takes), []
             for repeat in range(repeats):
-                intents = np.random.default_rng([SEED, repeat]).permutation(
-                    train["intent"].unique()
-                )
-                known = intents[: len(intents) // 2]
+                random = np.random.default_rng([SEED, repeat // 2])
+                known = random.permutation(train["intent"].unique())[repeat % 2 :: 2]
                 draw = Draw(speakers, shots, repeat)
                 enrolled = recordings_of(draw, train[train["intent"].isin(known)], SEED)
                 said = test.assign(known=test["intent"].isin(known))

@@ -1,6 +1,7 @@
 """The recogniser that `slurpfood enroll` makes: its two encoders, and how it is kept."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple, Self
 
@@ -91,7 +92,8 @@ class EnrolledModel(EnrolledRecogniser):
         )
 
 
-class BackboneEncoder(NamedTuple):
+@dataclass(frozen=True)
+class BackboneEncoder:
     """A backbone's front end, with NumPy in and out."""
 
     backbone: Backbone

@@ -15,6 +15,7 @@ FORMAT = 1
 INDEX = "model.json"
 EXPORTED_DETECTOR = "speech.onnx"
 SCALE = ".scale"  # ends the name of what a rounded array must be multiplied by
+FAULTS = (LookupError, AttributeError, TypeError, ValueError, RuntimeError)
 
 
 class Part(NamedTuple):
@@ -78,7 +79,8 @@ def checked_index(folder: Path) -> dict[str, Any]:
 @contextmanager
 def blaming_index(folder: Path, *also: type[Exception]) -> Iterator[None]:
     """Report a failure to rebuild a model as a fault of its model.json, which people can edit."""
+    faults: tuple[type[Exception], ...] = (*FAULTS, *also)
     try:
         yield
-    except (LookupError, AttributeError, TypeError, ValueError, RuntimeError, *also) as error:
+    except faults as error:
         raise InputError(f"{folder / INDEX} does not describe these weights: {error}") from error

@@ -1,7 +1,7 @@
 """Each of our modules in ONNX's operators, for one clip's `[frames, width]`."""
 
 from functools import singledispatch
-from typing import Any
+from typing import Any, cast
 
 from torch import nn
 
@@ -119,7 +119,7 @@ def _stack(stack: Stack, frames: Value) -> Value:
     states = [through(stack.embedding, frames) if stack.embedding else frames]
     bias = through(stack.positions, frames) if stack.positions else None
     for layer in stack.layers:
-        states.append(_layer(layer, states[-1], bias))
+        states.append(_layer(cast(Layer, layer), states[-1], bias))
     if stack.final_norm:
         states[-1] = through(stack.final_norm, states[-1])
     return side_by_side(states[-stack.outputs :])
