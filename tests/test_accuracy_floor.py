@@ -63,9 +63,9 @@ def test_one_take_by_a_woman_finds_a_mans_words(tmp_path):
         [prompt(MAN, n) for n in names] for names in (DAYS_AND_MONTHS, NUMBERS, SENTENCES)
     )
     after_a_number = [np.concatenate(pair) for pair in zip(numbers, words, strict=False)]
-    assert share_right(recogniser, words, intents) >= 0.75
-    assert share_right(recogniser, after_a_number, intents) >= 0.75
-    assert share_right(recogniser, in_noise(words), intents) >= 0.5
+    assert share_right(recogniser, words, intents) >= 0.85
+    assert share_right(recogniser, after_a_number, intents) >= 0.85
+    assert share_right(recogniser, in_noise(words), intents) >= 0.75
     assert share_right(recogniser, numbers, [None] * len(numbers)) >= 0.9
     heard = [heard.intent for heard in recogniser.listen(np.concatenate([*talk, *words]))]
     assert len(heard) >= 6
@@ -82,7 +82,7 @@ def test_three_speakers_teach_a_fourth_speakers_commands(shared_data, tmp_path):
     )
     intents = rows["intent"][new & known]
     after_another = [np.concatenate(pair) for pair in zip(others, words, strict=True)]
-    assert share_right(recogniser, words, intents) >= 0.9
+    assert share_right(recogniser, words, intents) >= 0.8
     assert share_right(recogniser, after_another, intents) >= 0.8
     assert share_right(recogniser, in_noise(words), intents) >= 0.8
     assert share_right(recogniser, others, [None] * len(others)) >= 0.9

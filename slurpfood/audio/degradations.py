@@ -7,7 +7,7 @@ import numpy as np
 import soxr
 from scipy import signal
 
-from slurpfood.audio import SAMPLE_RATE, at_fixed_level, frames_of
+from slurpfood.audio import SAMPLE_RATE, Transform, at_fixed_level, frames_of
 from slurpfood.audio.filters import band_passed
 from slurpfood.audio.noise import coloured
 from slurpfood.audio.rooms import diffuse_response
@@ -59,7 +59,7 @@ class SpeedPerturb:
         return soxr.resample(clip, SAMPLE_RATE * self.speed, SAMPLE_RATE)
 
 
-DEGRADATIONS = (AddNoise(), AddReverb(), CheapRecorder())
+DEGRADATIONS: tuple[Transform, ...] = (AddNoise(), AddReverb(), CheapRecorder())
 
 
 def random_for(clip: np.ndarray) -> np.random.Generator:

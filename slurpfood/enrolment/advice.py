@@ -11,8 +11,8 @@ from slurpfood.statistics import Estimate, accuracy_interval
 MOST_CONFUSIONS = 10
 GOOD_ENOUGH = 0.98
 ONE_SPEAKER = (
-    "Other one-speaker models, in three languages, understood 20% to 95% of new speakers' "
-    "commands, and took 0% to 25% of other words for one."
+    "Other one-speaker models, in three languages, understood 15% to 98% of new speakers' "
+    "commands, and took 0% to 33% of other words for one."
 )
 
 

@@ -63,7 +63,7 @@ class TemplateClassifier(Classifier):
             )
         self.backbone, self.cache_folder = backbone.to(run_options["device"]), cache_folder
         self._front_end = CachedFrontEnd(backbone, cache_folder, transform=padded_speech())
-        self._conditions = [*map(padded_speech, DEGRADATIONS), *backgrounds]
+        self._conditions: list[Transform] = [*map(padded_speech, DEGRADATIONS), *backgrounds]
         self._copiers: dict[Transform, CachedFrontEnd] = {}
         self._steps: dict[str, np.ndarray] = {}
 

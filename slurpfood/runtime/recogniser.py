@@ -68,9 +68,8 @@ class CommandRecogniser:
             for index, clip in enumerate(clips)
             if not is_stationary(clip)
         }
-        for index, label, closeness in zip(
-            speech, *self._judge(list(speech.values())), strict=True
-        ):
+        judged = self._judge(list(speech.values()))
+        for index, label, closeness in zip(speech, *judged, strict=True):
             answer = self._answer(label, closeness)
             if answer.reason:
                 answer = self._refusal_or_part(answer, clips[index], len(speech[index]))
@@ -123,10 +122,8 @@ class CommandRecogniser:
         def verify(proposal: Proposal) -> Answer | None:
             if proposal.end - proposal.start > room:
                 return None
-            answers.append(
-                answer := self._verify(proposal, needed_in_a_clip(clip, proposal)) or whole
-            )
-            return answer
+            answers.append(self._verify(proposal, needed_in_a_clip(clip, proposal)) or whole)
+            return answers[-1]
 
         if room >= STEP_SAMPLES * self.commands.matcher.templates.lengths.min():
             spotter = self._spotter(verify, CLIP_HOP)

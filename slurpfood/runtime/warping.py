@@ -43,7 +43,7 @@ class Packed:
     def __len__(self) -> int:
         return len(self._views)
 
-    def __getitem__(self, number: int) -> np.ndarray:
+    def __getitem__(self, number: int | np.integer) -> np.ndarray:
         return self._views[number]
 
     def __iter__(self) -> Iterator[np.ndarray]:
