@@ -189,7 +189,7 @@ def test_anything_else_is_refused_by_name(tiny_model, export, tmp_path):
         STORED / "format_1/meaning": "MeaningBackbone",
         STORED / "format_1/phones": "PhoneBackbone",
     }.items():
-        with pytest.raises(InputError, match=f"cannot be exported.* {name}"):
+        with pytest.raises(InputError, match=f"cannot be exported: .*{name}"):
             export(model)
     assert not (tmp_path / "export").exists()
 
@@ -241,3 +241,12 @@ def test_stored_graphs_answer_as_the_models_that_they_were_made_from(kind, origi
     )
     assert (now.best_guess, now.reason) == (then.best_guess, then.reason)
     assert now.confidence == pytest.approx(then.confidence, rel=0.02)
+
+
+def test_a_long_session_is_compared_take_by_take(enrolled, tmp_path, monkeypatch):
+    monkeypatch.setattr(exporter, "_seconds_to_answer", lambda *_: 0.0)
+    takes = sorted(enrolled.with_name("takes").glob("s1/*/*"))
+    session = np.concatenate([np.pad(decode(take), 10 * SAMPLE_RATE) for take in takes])
+    soundfile.write(tmp_path / "session.wav", session, SAMPLE_RATE)
+    report = export_model(enrolled, tmp_path / "out", recordings=[str(tmp_path / "session.wav")])
+    assert "3 of 3 of your recordings" in report

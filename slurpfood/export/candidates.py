@@ -19,15 +19,17 @@ PROJECTION_LEVELS = 2**11
 
 
 class Candidate(NamedTuple):
-    """`remark` is what the user is told of it."""
+    """`remark` is what the user is told of it, with any `agreement` that needs no recordings."""
 
     kind: str
     parts: dict[str, Part]
     remark: str
+    agreement: str | None = None
 
 
 def candidates(folder: Path, index: dict[str, Any], full: bool) -> Iterator[Candidate]:
     """From the smallest to the most exact."""
+    _refuse_own_code(index)
     if index["kind"] == "trained":
         yield from _trained(folder)
     elif index["kind"] == "enrolled":
@@ -39,6 +41,15 @@ def candidates(folder: Path, index: dict[str, Any], full: bool) -> Iterator[Cand
             f"it is a {index['kind']!r} model, and only those that are "
             "enrolled from recordings, or trained on a speech encoder, have an ONNX form"
         )
+
+
+def _refuse_own_code(index: dict[str, Any]) -> None:
+    """Before loading, which would ask for the file that defines it."""
+    pooling = index["description"].get("pooling", {})
+    parts = [*index["backbones"], *filter(None, [pooling.get("architecture")])]
+    for name in (part["class"] for part in parts):
+        if "." in name and not name.startswith("slurpfood."):
+            raise InputError(f"{name} is not part of slurpfood, and so has no ONNX form")
 
 
 def _trained(folder: Path) -> Iterator[Candidate]:
@@ -72,12 +83,10 @@ def _enrolled(parts: dict[str, Part], full: bool) -> Candidate:
             "To get those, enroll the recordings again."
         )
         return Candidate(ENROLLED, parts, remark)
-    same, count = same_commands(commands_of(parts[SMALL]), commands_of(parts[LARGE]))
-    remark = (
-        f"It has the small encoder, which chooses the large one's command for {same} of the "
-        f"{count} enrolled recordings, each left out in turn."
-    )
-    return Candidate(ENROLLED, {SMALL: _rounded(parts[SMALL])}, remark)
+    small = _rounded(parts[SMALL])
+    same, count = same_commands(commands_of(small), commands_of(parts[LARGE]))
+    agreement = f"the same command for {same} of the {count} enrolled recordings, each left out."
+    return Candidate(ENROLLED, {SMALL: small}, "It has the small encoder.", agreement)
 
 
 def _rounded(part: Part) -> Part:

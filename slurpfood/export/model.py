@@ -9,8 +9,9 @@ from pathlib import Path
 
 import numpy as np
 
-from slurpfood.audio import SAMPLE_RATE, load_audio
+from slurpfood.audio import MAX_SECONDS, SAMPLE_RATE, load_audio
 from slurpfood.audio.speech import DETECTOR, FINDER
+from slurpfood.enrolment.takes import as_takes, find_speech
 from slurpfood.export.agreement import Agreement
 from slurpfood.export.candidates import Candidate, candidates
 from slurpfood.export.code import write_code, write_template
@@ -23,9 +24,12 @@ from slurpfood.runtime.cli import files_named
 from slurpfood.runtime.folder import EXPORTED_DETECTOR, blaming_index, checked_index, write_parts
 from slurpfood_prep.errors import InputError
 from slurpfood_prep.files import write_text
+from slurpfood_prep.headers import duration
+from slurpfood_prep.stretches import Stretch
 
 SAMPLES = 24
 MOST_RECORDINGS = 200
+LOW_AGREEMENT = 0.9
 
 
 def export_model(
@@ -42,23 +46,48 @@ def export_model(
     """
     own_files = replaceable(folder, exported=True)
     own_files.check_writable()
-    files = _spread(list(files_named(recordings))) or sample_speech(SAMPLES)
+    files = _spread(_takes(recordings)) if recordings else sample_speech(SAMPLES)
     clips = list(map(load_audio, files))
     candidate, agreement = _first_close(whole_model(model), full, clips)
     with own_files.rewritten(editable=[CARD]) as draft:
         _write(candidate, draft)
         start_up = _seconds_to_answer(draft, files[0])
-        sample = "of your recordings" if recordings else "synthetic sentences (see --recordings)"
         length = np.mean(list(map(len, clips))) / SAMPLE_RATE
         report = (
             f"{candidate.remark}\n"
-            f"Agreement: the same answer to {agreement.same} of {len(clips)} {sample}.\n"
+            f"Agreement: {_in_words(agreement, candidate, bool(recordings))}\n"
             f"Size: {megabytes(draft):.1f} MB, from {megabytes(model):.1f} MB.\n"
             f"Speed on this machine: {start_up:.1f} s to the first answer, then "
-            f"{1000 * agreement.seconds:.0f} ms for a recording of {length:.1f} s."
+            f"{1000 * agreement.seconds:.0f} ms for a {'take' if recordings else 'sentence'} "
+            f"of {length:.1f} s."
         )
         write_template(CARD, draft, report=report, is_enrolled=candidate.kind == graphs.ENROLLED)
     return report
+
+
+def _takes(recordings: Sequence[str]) -> list[str]:
+    """A session that is too long to be one request gives each run of its speech."""
+    takes = []
+    for file in files_named(recordings):
+        if duration(file) <= MAX_SECONDS:
+            takes.append(file)
+        else:
+            spans = as_takes(find_speech(Path(file)), expected=0)
+            takes += [str(Stretch(file, "t", *span)) for span in spans]
+    if not takes:
+        raise InputError(f"{', '.join(recordings)}: no speech was found")
+    return takes
+
+
+def _in_words(agreement: Agreement, candidate: Candidate, are_users: bool) -> str:
+    """A model should refuse the synthetic sentences, so only its guesses at those tell anything."""
+    same, same_guess, clips, *_ = agreement
+    if not are_users:
+        guesses = f"the same best guess for {same_guess} of {clips} synthetic sentences."
+        return f"{candidate.agreement or guesses} To compare on new speech, give --recordings."
+    is_low = graphs.LARGE not in candidate.parts and same < LOW_AGREEMENT * clips
+    advice = " That is low, and --full would keep every answer." if is_low else ""
+    return f"the same answer to {same} of {clips} of your recordings.{advice}"
 
 
 def _first_close(
