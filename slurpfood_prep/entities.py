@@ -12,6 +12,7 @@ import pandas as pd
 
 from slurpfood_prep.errors import InputError, refuse
 from slurpfood_prep.spelling import two_spellings
+from slurpfood_prep.text import letters_key
 
 ENTITIES = "entities"
 UNANNOTATED = "?"
@@ -100,10 +101,13 @@ def check_entities(tables: Mapping[str, pd.DataFrame]) -> None:
 
 def check_notation(name: str, table: pd.DataFrame) -> None:
     """Refuse a stray bracket, and entities in another notation, which would count as none."""
+    rows = table.drop_duplicates(ENTITIES)
+    said = rows.get("transcript", [""] * len(rows))
     wrong = [
         f"{row}: {cell}"
-        for row, cell in _distinct_cells(table)
-        if re.search(r"[\[\]{}]|\w=\w", MARK.sub("", cell))
+        for row, cell, transcript in zip(rows["ID"], rows[ENTITIES], said, strict=True)
+        if re.search(r"[\[\]]", MARK.sub("", cell))
+        or not (MARK.search(cell) or letters_key(cell) in ("", letters_key(transcript)))
     ]
     refuse(f"{name}: entities are written as [type : words]", wrong)
 

@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Iterable
+from decimal import Decimal
 from functools import cache
 
 from unicode_rbnf import FormatPurpose, RbnfEngine
@@ -10,14 +11,15 @@ from unicode_rbnf import FormatPurpose, RbnfEngine
 from slurpfood_prep.text import bare_word
 
 CLITIC = r"(?:'(?:s|m|d|re|ve|ll)|n't)"
+ELISION = r"(?:[cdjlmnst]|qu|un|(?:a|da|de|ne|su)ll)'"  # French and Italian
 # Thai, Lao, Burmese, Khmer, kana and Chinese put no spaces between words.
 UNSPACED = r"[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff]"
 UNKNOWN_WORD = re.compile(r"<\s*unk\s*>|\[unk\]|@@unknown@@")  # as recognisers write it
 BETWEEN_WORDS = re.compile(r"[\s_。，！？、]+")
-KEPT_WHOLE = re.compile(rf"(?:[^\W\d]\.|{CLITIC})(?=\W*$)")
+KEPT_WHOLE = re.compile(rf"(?:[^\W\d]\.|{CLITIC}|{ELISION}|-\d+(?:[.,]\d+)*)(?=\W*$)")
 CLOCK = re.compile(r"(?<![^\W\d])([ap])\.[ _]?m\b\.?")
-NUMBER = re.compile(r"(\d+)(st\b|nd\b|rd\b|th\b)?")
-LONGEST_NUMBER = 9  # digits. A longer one, such as a phone's, is read out one by one.
+NUMBER = re.compile(r"((?:(?<!\S)-)?\d+(?:[.,]\d+)*)(st\b|nd\b|rd\b|th\b)?")
+LONGEST_NUMBER = 12  # characters
 
 
 def tokenised(text: str) -> str:
@@ -38,6 +40,7 @@ def words_of(text: str, numbers_in: str | None = None) -> list[str]:
     """
     text = CLOCK.sub(r"\1m", UNKNOWN_WORD.sub(" ", tokenised(text)))
     text = _spelt_out(text, numbers_in) if numbers_in else text
+    text = re.sub(rf"(?<!\S)(?!n't\b)({ELISION})(?=\w)", r"\1 ", text)
     pieces = BETWEEN_WORDS.split(re.sub(f"({UNSPACED})", r" \1 ", text))
     return list(filter(None, map(_bare, pieces)))
 
@@ -48,12 +51,14 @@ def joined(words: Iterable[str]) -> str:
     >>> joined(words_of("Jessica's party")), joined(words_of("明天。"))
     ("jessica's party", '明天')
     """
-    return re.sub(rf" (?={CLITIC}(?!\w))|(?<={UNSPACED}) (?={UNSPACED})", "", " ".join(words))
+    text = re.sub(rf"(?<!\S)({ELISION}) ", r"\1", " ".join(words))
+    return re.sub(rf" (?={CLITIC}(?!\w))|(?<={UNSPACED}) | (?={UNSPACED})", "", text)
 
 
 def word_count(text: str) -> int:
     """As spaces divide them. In a script that has none, each character counts."""
-    return len(re.findall(rf"{UNSPACED}|(?:(?!{UNSPACED})\S)+", text))
+    pieces = re.findall(rf"{UNSPACED}|(?:(?!{UNSPACED})\S)+", text)
+    return sum(any(map(str.isalnum, piece)) for piece in pieces)
 
 
 def can_spell_numbers(language: str) -> bool:
@@ -67,20 +72,28 @@ def _bare(piece: str) -> str:
 
 
 def _spelt_out(text: str, language: str) -> str:
-    def spelt(number: re.Match[str]) -> str:
-        digits, purpose = number[1], FormatPurpose.CARDINAL
-        if language == "en" and number[2]:
-            purpose = FormatPurpose.ORDINAL
-        elif language == "en" and re.fullmatch(r"19\d\d", digits):
-            purpose = FormatPurpose.YEAR
-        parts = [digits] if len(digits) <= LONGEST_NUMBER else list(digits)
-        said = (_speller(language).format_number(int(part), purpose).text for part in parts)
-        return " " + " ".join(said).replace("-", " ").replace("\N{SOFT HYPHEN}", "") + " "
-
-    text = re.sub(r"(?<=\d)[:.]00\b|(?<=\d),(?=\d{3}\b)", "", text)  # 7:00 and 1,000
     if language == "en":
-        text = re.sub(r"\$(\d+)", r"\1 dollars", text).replace("%", " percent")
-    return NUMBER.sub(spelt, text)
+        text = re.sub(r"\$(\d+(?:[.,]\d+)*)", r"\1 dollars", text).replace("%", " percent")
+        text = re.sub(r"(?<![\d.])(\d\d?)\.([0-5]\d)(?!\d)", r"\1:\2", text)  # Whisper's 7.30
+        text = re.sub(r"(?<=\d):0([1-9])(?!\d)", r" oh \1", text)
+    text = re.sub(r"(?<=\d):00(?!\d)", " ", text)
+    return NUMBER.sub(lambda number: f" {_spelt(number[1], bool(number[2]), language)} ", text)
+
+
+def _spelt(number: str, has_ending: bool, language: str) -> str:
+    """A stop or comma before three digits groups thousands, and before others starts decimals."""
+    plain = re.sub(r"[.,](?=\d{3}(?!\d))", "", number) if number.lstrip("-")[0] != "0" else number
+    plain, purpose = plain.replace(",", "."), FormatPurpose.CARDINAL
+    if re.search(r"\d{7}", number) or plain.count(".") > 1 or len(plain) > LONGEST_NUMBER:
+        parts = re.findall(r"\d", plain)  # a telephone's, say
+    else:
+        parts = [plain]
+        if language == "en" and has_ending and plain.isdecimal():
+            purpose = FormatPurpose.ORDINAL
+        elif language == "en" and re.fullmatch(r"19\d\d", number):
+            purpose = FormatPurpose.YEAR
+    said = " ".join(_speller(language).format_number(Decimal(n), purpose).text for n in parts)
+    return said.replace("-", " ").replace("\N{SOFT HYPHEN}", "")
 
 
 @cache

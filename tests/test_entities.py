@@ -17,10 +17,11 @@ from slurpfood import statistics
 from slurpfood.evaluation.external import ExternalPredictions
 from slurpfood.report.page import write_report
 from slurpfood.runs.fingerprint import table_digest
-from slurpfood.runs.slu_f1 import row_values, slu_f1
+from slurpfood.runs.slu_f1 import as_scored, row_values, slu_f1
 from slurpfood_prep.audit import audit
 from slurpfood_prep.audit_text import format_audit
 from slurpfood_prep.entities import (
+    MARK,
     Entity,
     as_cell,
     as_slots,
@@ -138,7 +139,7 @@ def test_slurps_entities_come_from_its_tokens_or_its_annotation(tmp_path):
         write_lines(tmp_path / f"{name}.jsonl", lines)
     cells = read_slurp(tmp_path)["entities"].tolist()
     assert cells == [marked, "?", "", "ring [person : jo 's] [relation : mum]", ""]
-    assert Tagged.of_row("", cells[0]) == Tagged.of_row("", cells[3])
+    assert Tagged.of_row("ring jo's mum", cells[0]) == Tagged.of_row("ring jo's mum", cells[3])
 
 
 @given(entities)
@@ -164,6 +165,8 @@ def test_a_json_manifest_may_list_its_entities(tmp_path):
     [
         ("at [time : five", "are written as"),
         ("at [time five]", "are written as"),
+        ("time: five", "are written as"),
+        ("O O B-time", "are written as"),
         ("time=five", "are written as"),
         ('[{"type": "time", "filler": "five"}]', "are written as"),
         ("at [time : ]", "with no words"),
@@ -198,12 +201,46 @@ def test_entities_alone_are_found_in_the_transcript():
         ),
         ("Is $20 50%?", "en", "is twenty dollars fifty percent"),
         ("At 9a.m. in 1990", "en", "at nine am in nineteen ninety"),
+        ("-5 or 20.5 at 7:05", "en", "minus five or twenty point five at seven oh five"),
+        ("7.30 on 5551234", "en", "seven thirty on five five five one two three four"),
+        ("Set it to -5.", None, "set it to -5"),
+        ("7,5 und 1.000", "de", "sieben komma fünf und eintausend"),
         ("meet < unk > in the U. S.", "en", "meet in the u. s."),
         ("Weck mich um 21 Uhr.", "de", "weck mich um einundzwanzig uhr"),
     ],
 )
 def test_a_recognisers_text_is_read_as_slurp_writes(text, language, expected):
     assert joined(words_of(text, language)) == expected
+
+
+@pytest.mark.parametrize(
+    "cell",
+    [
+        "at [t : 7 p.m.]",
+        "to [t : Washington, D.C.]",
+        "调到[t : 50度]",
+        "打开[t : QQ音乐]吧",
+        "allume l'[room : entrée]",
+    ],
+)
+def test_a_perfect_tagger_scores_one_on_the_words_that_a_test_has(cell):
+    transcript = MARK.sub(r"\2", cell)
+    tagged = Tagged.of_row(transcript, cell)
+    assert tagged.words == words_of(transcript)
+    assert slu_f1([cell], [as_scored(tagged.entities)]) == 1
+
+
+def test_another_sentence_does_not_replace_the_transcript():
+    tagged = Tagged.of_row("wake me at six on friday", "[time : six] and [date : friday]")
+    assert (len(tagged.words), len(tagged.spans)) == (6, 2)
+    with pytest.raises(LookupError):
+        Tagged.of_row("wake at five", "wake at [time : six]")
+
+
+def test_a_copy_of_the_manifests_entities_is_no_prediction(manifest, tmp_path):
+    rows = read_manifest(manifest)
+    rows.assign(prediction=rows["intent"]).to_csv(tmp_path / "own.csv", index=False)
+    assert "slu_f1" not in ExternalPredictions(tmp_path / "own.csv", manifest).score
 
 
 def test_entities_make_no_other_test_set_for_a_model_of_intents():
@@ -282,7 +319,9 @@ def test_score_takes_entities_in_each_of_its_formats(manifest, tmp_path, caplog)
         path = write_lines(tmp_path / "lines.jsonl", lines)
         return ExternalPredictions(path, manifest).score["slu_f1"]
 
-    table = rows[["ID"]].assign(prediction=rows["intent"], entities=rows["found"].map(as_cell))
+    table = rows[["ID"]].assign(
+        prediction=rows["intent"], predicted_entities=rows["found"].map(as_cell)
+    )
     table.to_csv(tmp_path / "own.csv", index=False)
     each = list(rows.itertuples())
     by_file = [slurps(row) | {"file": f"{row.ID}.wav"} for row in each]
@@ -310,7 +349,7 @@ def test_the_report_gives_slu_f1_and_its_gap(manifest, tmp_path):
         write_split({"test": rows}, tmp_path / name, {"name": name, "control": CONTROLS.get(name)})
         found = [as_cell(entities_in(cell)[:kept]) for cell in rows["entities"]]
         expected[name] = slu_f1(rows["entities"], found)
-        table = rows[["ID"]].assign(prediction=rows["intent"], entities=found)
+        table = rows[["ID"]].assign(prediction=rows["intent"], predicted_entities=found)
         table.to_csv(tmp_path / "own.csv", index=False)
         external = ExternalPredictions(tmp_path / "own.csv", tmp_path / name / "test.csv")
         external.add_to(tmp_path / "runs", "own", seed=1)

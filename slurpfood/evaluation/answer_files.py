@@ -55,7 +55,7 @@ def _from_csv(path: Path, manifest: pd.DataFrame) -> pd.DataFrame:
     refuse(f"{path} has IDs that the manifest lacks", names[~names.isin(wanted)].tolist())
     given = given.set_index("id").loc[wanted].reset_index(names="ID")
     answers = given[["prediction"]].assign(confidence=_confidences(given, path))
-    cells = given.get(PREDICTED_ENTITIES, given.get(ENTITIES))
+    cells = given.get(PREDICTED_ENTITIES)  # a copy of the manifest has the true `entities`
     if cells is not None and has_entities(manifest):
         check_notation(str(path), given.assign(**{ENTITIES: cells}))
         answers[PREDICTED_ENTITIES] = cells.map(entities_in).map(as_scored)

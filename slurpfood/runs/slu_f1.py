@@ -13,7 +13,7 @@ import numpy as np
 from rapidfuzz.distance import Levenshtein
 
 from slurpfood_prep.entities import Entity, as_cell, entities_in
-from slurpfood_prep.words import tokenised
+from slurpfood_prep.words import joined, tokenised, words_of
 
 Distance = Callable[[str, str], float]
 
@@ -21,10 +21,12 @@ Distance = Callable[[str, str], float]
 def as_scored(entities: Iterable[Entity]) -> str:
     """A cell in SLURP's form, which true entities are given and predicted ones must have.
 
-    >>> as_scored([Entity("Person", "Jo's")])
+    >>> as_scored([Entity("person", "Jo's,")])
     "[person : jo 's]"
     """
-    return as_cell(Entity(slot.lower(), tokenised(filler)) for slot, filler in entities)
+    return as_cell(
+        Entity(slot, tokenised(joined(words_of(filler)) or filler)) for slot, filler in entities
+    )
 
 
 def slu_f1(true: Iterable[str], predicted: Iterable[str]) -> float:
@@ -69,7 +71,9 @@ def _matched(
     free, distances = list(true), []
     for slot, filler in predicted:
         rivals = [
-            (distance(own.filler, filler), n) for n, own in enumerate(free) if own.type == slot
+            (distance(own.filler, filler), n)
+            for n, own in enumerate(free)
+            if own.type.lower() == slot.lower()
         ]
         if rivals:
             nearest, place = min(rivals)
