@@ -6,10 +6,10 @@ from typing import NamedTuple, Self
 from rapidfuzz.distance import Indel
 
 from slurpfood_prep.entities import MARK, UNANNOTATED, Entity, entities_in
-from slurpfood_prep.words import UNSPACED, joined, words_of
+from slurpfood_prep.words import IS_UNSPACED, joined, words_of
 
 LEAST_ALIKE = 0.8  # a marked sentence and its transcript. SLURP's differ in spelling here and there
-LETTER = rf"(?:(?!{UNSPACED})[\w'’])"
+LETTER = rf"(?:(?!{IS_UNSPACED})[\w'’])"
 MARKED_WORD = re.compile(rf"((?<!{LETTER}){LETTER}*|){MARK.pattern}({LETTER}*)")
 
 

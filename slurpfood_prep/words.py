@@ -7,13 +7,15 @@ from decimal import Decimal
 from functools import cache
 
 from unicode_rbnf import FormatPurpose, RbnfEngine
+from unicode_rbnf.engine import RbnfError
 
 from slurpfood_prep.text import bare_word
 
 CLITIC = r"(?:'(?:s|m|d|re|ve|ll)|n't)"
 ELISION = r"(?:[cdjlmnst]|qu|un|(?:a|da|de|ne|su)ll)'"  # French and Italian
 # Thai, Lao, Burmese, Khmer, kana and Chinese put no spaces between words.
-UNSPACED = r"[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff]"
+UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u9fff"
+IS_UNSPACED = f"[{UNSPACED}]"
 UNKNOWN_WORD = re.compile(r"<\s*unk\s*>|\[unk\]|@@unknown@@")  # as recognisers write it
 BETWEEN_WORDS = re.compile(r"[\s_。，！？、]+")
 KEPT_WHOLE = re.compile(rf"(?:[^\W\d]\.|{CLITIC}|{ELISION}|-\d+(?:[.,]\d+)*)(?=\W*$)")
@@ -41,7 +43,7 @@ def words_of(text: str, numbers_in: str | None = None) -> list[str]:
     text = CLOCK.sub(r"\1m", UNKNOWN_WORD.sub(" ", tokenised(text)))
     text = _spelt_out(text, numbers_in) if numbers_in else text
     text = re.sub(rf"(?<!\S)(?!n't\b)({ELISION})(?=\w)", r"\1 ", text)
-    pieces = BETWEEN_WORDS.split(re.sub(f"({UNSPACED})", r" \1 ", text))
+    pieces = BETWEEN_WORDS.split(re.sub(f"({IS_UNSPACED})", r" \1 ", text))
     return list(filter(None, map(_bare, pieces)))
 
 
@@ -52,12 +54,12 @@ def joined(words: Iterable[str]) -> str:
     ("jessica's party", '明天')
     """
     text = re.sub(rf"(?<!\S)({ELISION}) ", r"\1", " ".join(words))
-    return re.sub(rf" (?={CLITIC}(?!\w))|(?<={UNSPACED}) | (?={UNSPACED})", "", text)
+    return re.sub(rf" (?={CLITIC}(?!\w))|(?<={IS_UNSPACED}) | (?={IS_UNSPACED})", "", text)
 
 
 def word_count(text: str) -> int:
     """As spaces divide them. In a script that has none, each character counts."""
-    pieces = re.findall(rf"{UNSPACED}|(?:(?!{UNSPACED})\S)+", text)
+    pieces = re.findall(rf"{IS_UNSPACED}|(?:(?!{IS_UNSPACED})\S)+", text)
     return sum(any(map(str.isalnum, piece)) for piece in pieces)
 
 
@@ -92,7 +94,10 @@ def _spelt(number: str, has_ending: bool, language: str) -> str:
             purpose = FormatPurpose.ORDINAL
         elif language == "en" and re.fullmatch(r"19\d\d", number):
             purpose = FormatPurpose.YEAR
-    said = " ".join(_speller(language).format_number(Decimal(n), purpose).text for n in parts)
+    try:
+        said = " ".join(_speller(language).format_number(Decimal(n), purpose).text for n in parts)
+    except RbnfError:  # some languages have no rule for some numbers
+        return number
     return said.replace("-", " ").replace("\N{SOFT HYPHEN}", "")
 
 

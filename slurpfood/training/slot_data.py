@@ -20,6 +20,7 @@ from slurpfood_prep.leaks import LEARNT_FROM
 from slurpfood_prep.manifest import SECOND
 from slurpfood_prep.splits import AS_TEXT, Split
 from slurpfood_prep.tagged import Tagged
+from slurpfood_prep.unusable import MOST_UNUSABLE_SHARE
 
 logger = logging.getLogger(__name__)
 
@@ -42,9 +43,11 @@ def prepare_slot_data(hparams: Mapping[str, Any]) -> Data:
             split[name + AS_TEXT] = _sentences(rows, heads, name)
     for name in LEARNT_FROM:
         rows, unplaced = split[name], dict(_unplaced(split[name]))
-        if hparams["manifests"]:
+        # SLURP, which nobody can mend, has a few annotations that are unlike their sentences.
+        if not data.description or len(unplaced) > MOST_UNUSABLE_SHARE * len(rows):
             refuse(f"{name}.csv cannot be tagged", [f"{n}: {why}" for n, why in unplaced.items()])
-        # In SLURP, which nobody can mend, a few annotations are spelt unlike their sentences.
+        for row, why in unplaced.items():
+            logger.warning("The %s row %s counts as not annotated: %s", name, row, why)
         rows.loc[rows["ID"].isin(list(unplaced)), ENTITIES] = UNANNOTATED
     if lacking := len(split["train"]) - len(annotated(split["train"])):
         logger.info("%d training sentences are not annotated, and teach only intents", lacking)

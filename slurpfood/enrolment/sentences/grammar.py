@@ -14,9 +14,10 @@ from slurpfood.enrolment.sentences.document import Part, named_in
 from slurpfood.enrolment.sentences.graph import SKIP_WORDS, START, Graph, Meaning, Prefix
 from slurpfood.enrolment.sentences.numbers import language_code, number_spellings, respellings
 from slurpfood.enrolment.sentences.ranges import described_range
-from slurpfood.enrolment.sentences.spelling import UNSPACED, letters
+from slurpfood.enrolment.sentences.spelling import letters
 from slurpfood.enrolment.sentences.templates import Scope, Template, wordings
 from slurpfood_prep.errors import InputError
+from slurpfood_prep.words import UNSPACED
 
 MOST_LETTERS = 1_000_000  # with each rule counted wherever it is used, and each list once
 MOST_WORDINGS = 10_000  # of one value that has no `out`

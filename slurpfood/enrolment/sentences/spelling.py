@@ -7,11 +7,12 @@ import unicodedata
 from hassil.util import fold_case
 from opencc import OpenCC
 
+from slurpfood_prep.words import UNSPACED
+
 NUMBER_START, POINT = "#", "."
 # Letters that writers swap freely, and marks that most leave out: Arabic and Hebrew vowels.
 SAME_LETTERS = str.maketrans("أإآٱىیکةё−–٫,", "ااااييكهе--..", "ʼ")
 OPTIONAL_MARK = re.compile("[\u0591-\u05bd\u05bf-\u05c7\u0640\u064b-\u065f\u0670\ufe00-\ufe0f]")
-UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u9fff"  # from Thai to Chinese
 HEARD_SIGNS = "%&.-"  # Unicode calls them punctuation
 # A number, with the decimal point or the minus sign before it; or else a silent character.
 NUMBER_OR_SILENT = re.compile(rf"((?<=\d)\.|(?<![^ .{UNSPACED}])-)?(\d+)|[ .-]")
