@@ -244,7 +244,7 @@ def test_files_get_the_same_answers_together_as_alone(enroll, corpus, tmp_path, 
 
 
 def test_a_model_can_be_told_to_guess(enroll, corpus, tmp_path):
-    enroll(corpus, "--always_answer")
+    assert "every other word" in enroll(corpus, "--always_answer", "--small_encoder=none")
     answer = Recogniser(tmp_path / "model").recognise(say(UNKNOWN_TUNE, 2, 0))
     assert (answer.intent in TUNES, answer.confidence < 0.5) == (True, True)
 

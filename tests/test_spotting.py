@@ -169,6 +169,12 @@ def test_the_reports_intervals_cover_what_new_speakers_get(speakers):
     assert np.mean(covered) >= 0.95
 
 
+def test_most_commands_are_accepted_where_all_closeness_is_low():
+    trials = simulated_trials(3, np.random.default_rng(0))
+    trials[["closeness", "closeness_if_unknown"]] *= 0.4
+    assert expected_rates(trials, choose_threshold(trials, speakers=3)).accepted.value > 0.8
+
+
 def test_the_threshold_follows_an_encoder_of_another_scale():
     trials = simulated_trials(3, np.random.default_rng(0))
     trials[["closeness", "closeness_if_unknown"]] += 0.55

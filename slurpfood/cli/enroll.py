@@ -36,7 +36,7 @@ def enroll(
     ] = False,
     encoder: Annotated[str, typer.Option(help="A frozen encoder's name or YAML file.")] = "fused",
     small_encoder: Annotated[
-        str, typer.Option("--small_encoder", help="The one that searches sound, and is exported.")
+        str, typer.Option("--small_encoder", help="The one that searches and is exported, or none.")
     ] = "small",
     cache_folder: Annotated[
         Path | None, typer.Option("--cache_folder", help="Where encoded recordings are kept.")
@@ -77,9 +77,10 @@ def enroll(
     model = model.expanduser()
     check_replaceable(model)
     recordings = read_recordings(folder, pattern, tier or (), commands, takes)
-    large, small = (default_classifier(name, cache_folder) for name in (encoder, small_encoder))
+    large = default_classifier(encoder, cache_folder)
+    small = None if small_encoder == "none" else default_classifier(small_encoder, cache_folder)
     if not pattern and folder.expanduser().is_dir():
-        check_levels(recordings, small)
+        check_levels(recordings, small or large)
     recogniser, advice = enrol(recordings, large, small, always_answer)
     recogniser.save(model, MODEL_CARD.format(encoder=Path(encoder).stem, advice=advice))
     typer.echo(f"{advice}\n\nThe recogniser is in {model}")

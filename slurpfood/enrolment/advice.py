@@ -5,11 +5,12 @@ from dataclasses import dataclass
 import pandas as pd
 
 from slurpfood.enrolment.inspection import Remarks
-from slurpfood.enrolment.threshold import expected_rates
+from slurpfood.enrolment.threshold import Rates, expected_rates
 from slurpfood.statistics import Estimate, accuracy_interval
 
 MOST_CONFUSIONS = 10
 GOOD_ENOUGH = 0.98
+ALWAYS_ANSWERS = "With --always_answer, `predict` takes every other word for a command."
 ONE_SPEAKER = (
     "Other one-speaker models, in three languages, understood 15% to 98% of new speakers' "
     "commands, and took 0% to 33% of other words for one."
@@ -28,6 +29,8 @@ class Advice:
         From `cross_validate`.
     across_speakers : bool
         Whether the trials held out speakers, or only takes.
+    small_rates : Rates, optional
+        What the small encoder gets alone.
     """
 
     recordings: pd.DataFrame
@@ -36,6 +39,8 @@ class Advice:
     threshold: float
     left_out: Remarks
     doubtful: Remarks
+    always_answers: bool = False
+    small_rates: Rates | None = None
 
     def __str__(self) -> str:
         sections = {
@@ -60,16 +65,12 @@ class Advice:
             return [
                 "The accuracy on a new speaker cannot be known: that takes two speakers who have "
                 "recorded the same commands.",
-                ONE_SPEAKER,
+                ALWAYS_ANSWERS if self.always_answers else ONE_SPEAKER,
             ]
-        accepted, false_accepts = expected_rates(self.trials, self.threshold)
         accuracy = accuracy_interval(self._right(), self.trials["speaker"], distinct_rows=True)
         lines = [
             "For a few new speakers in a quiet room, from leaving each of yours out in turn:",
-            f"Commands understood: {_in_words(accepted)}.",
-            f"Other words taken for a command: {_in_words(false_accepts)}. "
-            "To keep out one that sounds like a command, enrol it too.",
-            "--sensitivity above 0.5 raises both figures, and below it lowers both.",
+            *([ALWAYS_ANSWERS] if self.always_answers else self._rates()),
             f"Accuracy on a new speaker: {accuracy.value:.1%} (95% interval {accuracy.low:.0%} to "
             f'{accuracy.high:.0%}), if it never says "not understood" (--always_answer).',
         ]
@@ -78,6 +79,18 @@ class Advice:
                 f"Not counted, as only one speaker recorded them: {', '.join(untried)}. "
                 "If two of these are one command, give their folders the same name."
             )
+        return lines
+
+    def _rates(self) -> list[str]:
+        accepted, false_accepts = map(_in_words, expected_rates(self.trials, self.threshold))
+        lines = [
+            f"Commands understood: {accepted}.",
+            f"Other words taken for a command: {false_accepts}. That is of words said alone: a "
+            "sentence has more chances. To keep out one that sounds like a command, enrol it too.",
+            "--sensitivity above 0.5 raises both figures, and below it lowers both.",
+        ]
+        if self.small_rates:
+            lines.append(f"Exported small: {' and '.join(map(_in_words, self.small_rates))}.")
         return lines
 
     def confusions(self) -> list[str]:

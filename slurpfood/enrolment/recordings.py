@@ -12,7 +12,7 @@ from slurpfood.enrolment import inspection
 from slurpfood.enrolment.advice import Advice
 from slurpfood.enrolment.backgrounds import BACKGROUNDS
 from slurpfood.enrolment.model import Enrolled, EnrolledModel
-from slurpfood.enrolment.threshold import choose_threshold
+from slurpfood.enrolment.threshold import choose_threshold, expected_rates
 from slurpfood.enrolment.trials import cross_validate
 from slurpfood.kshot.draws import first_takes_first, shuffled
 from slurpfood.kshot.templates import TemplateClassifier
@@ -59,13 +59,26 @@ def enrol(
     if copies := inspection.duplicated(recordings, classifier.matcher):
         recordings, left_out = _without(recordings, copies), left_out | copies
     large, trials, across_speakers = _learn(recordings, classifier, always_answers)
-    small = _learn(recordings, small_classifier, always_answers)[0] if small_classifier else None
+    small = small_rates = None
+    if small_classifier:
+        small, its_trials, _ = _learn(recordings, small_classifier, always_answers)
+        if across_speakers:
+            small_rates = expected_rates(its_trials, small.commands.threshold)
 
     threshold = large.commands.threshold
     doubtful |= inspection.misfiled(recordings, large.commands.matcher, large.commands.labels)
     if across_speakers:
         doubtful |= inspection.misnamed(trials, threshold)
-    advice = Advice(recordings, trials, across_speakers, threshold, left_out, doubtful)
+    advice = Advice(
+        recordings,
+        trials,
+        across_speakers,
+        threshold,
+        left_out,
+        doubtful,
+        always_answers,
+        small_rates,
+    )
     return EnrolledModel(large, small), advice
 
 

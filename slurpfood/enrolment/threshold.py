@@ -13,6 +13,7 @@ from slurpfood.statistics import Estimate, accuracy_interval
 GAIN = {1: 0.76, 2: 1.18}
 USUAL_CLOSENESS = 0.36
 THRESHOLD_WITHOUT_TRIALS = 0.275
+MOST_SHARE_OF_COMMAND = 0.8  # or commands with many wordings would seldom be accepted
 LEAST_SHARE_OF_GAP = 0.35  # from unrelated words up to commands, for an encoder of another scale
 
 # Steps are centred on the commands, which so repel each other: a new word lies closer to one than
@@ -38,6 +39,7 @@ def choose_threshold(trials: pd.DataFrame, speakers: int) -> float:
     command = right["closeness"].median() * GAIN.get(speakers, 1)
     unrelated = right["closeness_if_unknown"].quantile(0.25)
     usual = USUAL_THRESHOLD * np.sqrt(max(command, 0) / USUAL_CLOSENESS)
+    usual = min(usual, MOST_SHARE_OF_COMMAND * command)
     return float(max(usual, unrelated + LEAST_SHARE_OF_GAP * (command - unrelated)))
 
 
