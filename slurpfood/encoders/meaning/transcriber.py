@@ -147,7 +147,7 @@ class Transcriber(TextModel, Backbone):
         """What each token before <|endoftext|> writes, which may be part of a character."""
         byte_of = {character: byte for byte, character in bytes_to_unicode().items()}
         tokens = map(self.tokenizer.id_to_token, range(self._token_id("<|endoftext|>")))
-        return [bytes(map(byte_of.__getitem__, token)) for token in tokens]
+        return [bytes(map(byte_of.__getitem__, token or "")) for token in tokens]
 
     def most_tokens(self, window: Tensor) -> int:
         is_english = "<|en|>" in self.prompt or "<|transcribe|>" not in self.prompt
