@@ -235,7 +235,8 @@ def whisper_source(tiny_source):
     return folder
 
 
-@pytest.mark.parametrize("split", SLURP_SPLITS)
+# The quickstart corpus has no entities to make slot_cg from.
+@pytest.mark.parametrize("split", [name for name in SLURP_SPLITS if "slot_cg" not in name])
 def test_the_exported_splits_are_ours(split, checkout, imported, tmp_path):
     prepare = imported(checkout / "recipes/SLURPFOOD", "prepare")
     prepare.prepare_slurpfood(QUICKSTART, tmp_path, split, lists="generated")
