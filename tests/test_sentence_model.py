@@ -113,6 +113,10 @@ def test_the_slower_model_is_asked_only_in_doubt():
     assert answer(unsure, slower).slots == {"room": "den"}
 
 
+def test_a_toss_up_between_two_meanings_is_not_confident():
+    assert answer(Believer({"light the hall": 1, "light the den": 1})).confidence < 0.6
+
+
 def test_sound_without_speech_is_never_searched():
     believer = Believer({"stop": 1})
     [hum] = SentenceModel(GRAMMAR, [believer]).recognise([np.sin(np.arange(16_000) / 8)])

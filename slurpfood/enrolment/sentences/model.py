@@ -47,7 +47,7 @@ class SentenceModel:
         return list(self.grammar.slots)
 
     def recognise(self, clips: Sequence[np.ndarray]) -> list[Answer]:
-        """An answer for each clip. Its confidence is a half at the threshold."""
+        """An answer for each clip. Its confidence is at most a half at the threshold."""
         return list(map(self._answer, clips))
 
     def save(self, folder: Path, card: str) -> None:
@@ -73,7 +73,10 @@ class SentenceModel:
         intent, slots = verdict.meaning
         values = {slot: list(value) if isinstance(value, tuple) else value for slot, value in slots}
         return Answer.of(
-            intent, float(expit(log_odds)), "no_match" if log_odds < 0 else None, values
+            intent,
+            float(expit(log_odds)) * verdict.share,
+            "no_match" if log_odds < 0 else None,
+            values,
         )
 
     def _verdict(self, speech: torch.Tensor) -> Verdict | None:

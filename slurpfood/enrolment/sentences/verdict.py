@@ -4,6 +4,7 @@ The weights follow a logistic regression that was fitted on coffee orders, home 
 German sentences and Mandarin and Arabic words, against near misses of them.
 """
 
+import math
 import re
 from typing import NamedTuple
 
@@ -22,10 +23,11 @@ SURE_LOG_PROBABILITY, SURE_LEAD = -2.5, 3.0
 
 
 class Verdict(NamedTuple):
-    """A meaning, and the log-odds that it was said."""
+    """A meaning, the log-odds against speech outside the grammar, and its share among rivals."""
 
     meaning: Meaning
     log_odds: float
+    share: float
     is_sure: bool
 
 
@@ -37,7 +39,8 @@ def verdict_on(found: Found) -> Verdict | None:
     best, *others = sorted(odds, key=odds.__getitem__, reverse=True)
     is_likely = found.meanings[best].log_probability > SURE_LOG_PROBABILITY and odds[best] > 0
     is_ahead = not others or odds[best] - odds[others[0]] > SURE_LEAD
-    return Verdict(best, odds[best], is_likely and is_ahead)
+    share = 1 / sum(math.exp(own - odds[best]) for own in odds.values())
+    return Verdict(best, odds[best], share, is_likely and is_ahead)
 
 
 def log_odds(sentence: Sentence, free: Sentence) -> float:
