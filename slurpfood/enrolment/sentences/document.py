@@ -8,9 +8,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NoReturn, Self
 
-import webencodings
 import yaml
 
+from slurpfood_prep import tables
 from slurpfood_prep.errors import InputError
 
 MOST_BYTES = 500_000
@@ -20,15 +20,9 @@ QUOTES_HINT = 'A template that starts with [ or {, or holds ": ", needs quotes a
 
 
 def read_text(path: Path) -> str:
-    try:
-        if path.stat().st_size > MOST_BYTES:
-            raise InputError(f"{path}: is too large. The limit is {MOST_BYTES:,} bytes.")
-        return webencodings.decode(path.read_bytes(), "utf-8", errors="strict")[0]
-    except OSError as error:
-        raise InputError(f"{path}: {error.strerror}") from error
-    except UnicodeDecodeError as error:
-        line = error.object.count(b"\n", 0, error.start) + 1
-        raise InputError(f"{path}: line {line} is not UTF-8. Save it as UTF-8.") from error
+    if path.is_file() and path.stat().st_size > MOST_BYTES:
+        raise InputError(f"{path}: is too large. The limit is {MOST_BYTES:,} bytes.")
+    return tables.read_text(path)
 
 
 @dataclass(frozen=True)
