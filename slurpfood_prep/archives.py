@@ -1,4 +1,4 @@
-"""Unpacking a tar archive safely, without the filters that tarfile lacks before Python 3.11.4."""
+"""Unpacking a tar archive safely, as tarfile's filters have holes before Python 3.12.11."""
 
 import shutil
 import tarfile

@@ -174,8 +174,7 @@ def test_an_archive_that_could_not_be_unpacked_is_not_fetched_again(site, tmp_pa
     assert len(site.asked) == 1
 
 
-def test_unpacking_needs_no_filters_and_follows_a_linked_folder(site, tmp_path, monkeypatch):
-    monkeypatch.setattr(tarfile.TarFile, "extractall", lambda self, path: None)  # as in 3.11.2
+def test_unpacking_follows_a_linked_folder(site, tmp_path):
     site.content = tar_of(("audio/b.flac", tarfile.SYMTYPE, "a.flac"))
     (tmp_path / "disk").mkdir()
     (tmp_path / "audio").symlink_to("disk")

@@ -129,3 +129,8 @@ def test_a_file_that_the_hub_lacks_is_asked_for_once(hub):
 def test_an_unknown_model_is_named(hub):
     with pytest.raises(InputError, match="microsoft/wavlm-bass is not a folder, and could not be"):
         Wav2Vec2Backbone.from_source("microsoft/wavlm-bass")
+
+
+def test_a_timeout_that_means_never_still_fetches(hub, monkeypatch):
+    monkeypatch.setattr(constants, "HF_HUB_ETAG_TIMEOUT", 10**9)
+    assert (model_folder(NAME) / "config.json").is_file()

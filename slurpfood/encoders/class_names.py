@@ -5,11 +5,8 @@ import os
 import sys
 from contextlib import suppress
 from pathlib import Path
-from typing import TypeVar
 
 from slurpfood_prep.errors import InputError
-
-Kind = TypeVar("Kind")
 
 # The names stay when the code moves. Some stored models give the first five by these paths.
 STABLE_NAMES = {
@@ -48,7 +45,7 @@ def class_name(kind: type) -> str:
     return f"{module}.{kind.__qualname__}"
 
 
-def class_named(name: str, base: type[Kind]) -> type[Kind]:
+def class_named[Kind](name: str, base: type[Kind]) -> type[Kind]:
     """The subclass of `base` with this `class_name`, if it is trusted or already imported."""
     module, _, own_name = STABLE_NAMES.get(name, name).rpartition(".")
     if not module:

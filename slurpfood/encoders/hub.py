@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import huggingface_hub
+from huggingface_hub import constants
 from huggingface_hub.errors import RemoteEntryNotFoundError
 from safetensors import SafetensorError
 
@@ -18,6 +19,8 @@ logger = logging.getLogger(__name__)
 SMALL_FILES = ["*.json", "*.txt", "*.model"]
 # In transformers' order of preference: a repository often holds the same weights in several forms.
 WEIGHT_FILES = ["model.safetensors", "pytorch_model.bin"]
+# An HF_HUB_ETAG_TIMEOUT that means "never" overflows the timer of the hub's HTTP client.
+LONGEST_WAIT_SECONDS = 24 * 3600
 
 
 def model_folder(source: str | Path, needs: str | Sequence[str] = ()) -> Path:
@@ -63,6 +66,7 @@ def _cached(name: str, needs: Sequence[str]) -> Path | None:
 
 def _download(name: str, needs: Sequence[str]) -> Path:
     logger.info("Fetching %s from the Hugging Face hub", name)
+    constants.HF_HUB_ETAG_TIMEOUT = min(constants.HF_HUB_ETAG_TIMEOUT, LONGEST_WAIT_SECONDS)
     folder = Path(huggingface_hub.snapshot_download(name, allow_patterns=SMALL_FILES))
     for file in needs:
         if not (folder / file).exists():

@@ -6,7 +6,7 @@ from collections.abc import Callable, Hashable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from operator import attrgetter
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -24,8 +24,6 @@ from slurpfood_prep.tables import read_table
 
 TARGETS = ("scenario", "intent", "action", "object", "location")  # the usual one first
 DRAW_COLUMNS = ["speakers", "shots", "repeat", "correct", "n"]
-
-Item = TypeVar("Item")
 
 
 @dataclass
@@ -142,7 +140,7 @@ def audio_of(row: pd.Series) -> tuple[str, ...]:
     return tuple(row[column] for column in AUDIO_COLUMNS if column in row)
 
 
-def grouped(items: Iterable[Item], key: Callable[[Item], Hashable]) -> list[list[Item]]:
+def grouped[Item](items: Iterable[Item], key: Callable[[Item], Hashable]) -> list[list[Item]]:
     """The items with equal keys, in order of first appearance."""
     groups = defaultdict(list)
     for item in items:

@@ -4,7 +4,7 @@ import logging
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from datetime import timedelta
-from typing import Any, TypeVar
+from typing import Any
 
 from torch import distributed
 
@@ -12,8 +12,6 @@ from slurpfood.console import bars_hidden
 from slurpfood.encoders.precision import use_true_float32
 from slurpfood.training.run_options import completed_options, is_distributed
 from slurpfood_prep.errors import InputError
-
-Value = TypeVar("Value")
 
 # One process may hash, download or save for hours while the others wait. If it dies, its
 # connections close and torchrun ends the rest, so no timeout is needed to notice that.
@@ -63,7 +61,7 @@ def is_main() -> bool:
     return place()[0] == 0
 
 
-def gathered(value: Value) -> list[Value]:
+def gathered[Value](value: Value) -> list[Value]:
     """Every process's `value`, in order of rank. All must call it."""
     values = [value] * place()[1]
     if _messages:
