@@ -6,7 +6,6 @@ The corpus names no speakers, so one voice can be in both training and test.
 import io
 import logging
 import zlib
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +13,7 @@ import numpy as np
 import pandas as pd
 import soundfile
 
-from slurpfood_prep.download import fetch, matches
+from slurpfood_prep.download import fetch_many, matches
 from slurpfood_prep.errors import InputError
 from slurpfood_prep.files import atomic_file, read_json
 from slurpfood_prep.split_folder import describe
@@ -28,7 +27,6 @@ URL = (
 )
 FILE_LIST = Path(__file__).with_name("coffee_files.txt")  # each file's git blob id and path
 LABELS, KITCHEN, SPEECH = "data/label/label.json", "data/noise/kitchen.wav", "data/speech/clean"
-DOWNLOADS_AT_ONCE = 8
 
 SPLITS = ("coffee", "coffee_cg", "coffee_non_cg")
 SLOTS = {
@@ -79,13 +77,7 @@ def fetch_coffee(folder: Path, *, audio: bool = True) -> None:
         len(missing),
         folder,
     )
-
-    def download(name: str) -> None:
-        fetch(f"{URL}/{name}", folder / name, checksums[name], quiet=True)
-
-    download(missing[0])  # with no network, one failure is enough
-    with ThreadPoolExecutor(DOWNLOADS_AT_ONCE) as pool:
-        list(pool.map(download, missing[1:]))
+    fetch_many([(f"{URL}/{name}", folder / name, checksums[name]) for name in missing])
 
 
 def read_coffee(folder: Path) -> pd.DataFrame:

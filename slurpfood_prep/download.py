@@ -3,7 +3,8 @@
 import hashlib
 import logging
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
@@ -15,6 +16,8 @@ from slurpfood_prep.locks import locked
 from slurpfood_prep.space import require_space
 
 logger = logging.getLogger(__name__)
+
+DOWNLOADS_AT_ONCE = 8
 
 
 def fetch(url: str, path: Path, checksum: str, *, quiet: bool = False) -> Path:
@@ -34,6 +37,13 @@ def fetch(url: str, path: Path, checksum: str, *, quiet: bool = False) -> Path:
             if not path.is_file():
                 _download(url, workspace, checksum, path, quiet=quiet).replace(path)
     return path
+
+
+def fetch_many(files: Sequence[tuple[str, Path, str]]) -> None:
+    """`fetch` small files side by side, each given as its URL, path and checksum."""
+    with ThreadPoolExecutor(DOWNLOADS_AT_ONCE) as pool:
+        for batch in (files[:1], files[1:]):  # with no network, one failure is enough
+            list(pool.map(lambda file: fetch(*file, quiet=True), batch))
 
 
 def fetch_archive(url: str, folder: Path, checksum: str) -> Path:
