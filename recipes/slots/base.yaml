@@ -43,13 +43,13 @@ backbone: !apply:slurpfood.encoders.meaning.tagger.TaggerBackbone.from_sources
 
 # Training
 loss: nll  # of the intent; or any callable of (log_probabilities, targets)
-intent_weight: 1.0
+intent_weight: 1.0  # of the intent's loss, beside the tags'
 roughen: 0.05  # the share of training words that are dropped, added to or replaced
 number_of_epochs: 4
 patience: 0
 batch_size: 32
 least_steps: 50  # an epoch goes over a small corpus again, until it has had so many steps
-lr: 2.0e-4
+lr: 2.0e-4  # of the text encoder; lower it for a larger one
 head_lr: 5.0e-3
 lr_schedule: triangle  # or constant
 train_logger: null  # such as a TensorboardLogger
