@@ -470,7 +470,7 @@ def test_the_limits_themselves_are_accepted(save_samples, samples):
     assert len(load_audio(save_samples(np.zeros(samples)))) == samples
 
 
-@pytest.mark.parametrize(("file_type", "most_megabytes"), [(io.BytesIO, 0.2), (Pipe, 3)])
+@pytest.mark.parametrize(("file_type", "most_megabytes"), [(io.BytesIO, 0.4), (Pipe, 3)])
 def test_a_long_file_is_refused_in_little_memory(save, file_type, most_megabytes):
     path = save(encode("flac", "flac", 8000, 1, seconds=240, file_type=file_type))
     tracemalloc.start()

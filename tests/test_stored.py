@@ -26,6 +26,8 @@ ANSWERS = sorted(STORED.glob("*/*.jsonl"))
 
 @pytest.mark.parametrize("answers", ANSWERS, ids=lambda path: f"{path.parent.name}-{path.stem}")
 def test_a_stored_model_answers_as_it_did_to_the_same_samples(answers, monkeypatch):
+    # The answers were computed in bfloat16, whose rounding shows in the second decimal.
+    monkeypatch.setattr("slurpfood.encoders.meaning.text.has_bf16", lambda device: True)
     recogniser = Recogniser(answers.with_suffix(""))
     kind = json.loads((answers.with_suffix("") / "model.json").read_text())["kind"]
     for method in ("hear", "finish"):  # which would cut other samples out of the clip
