@@ -7,14 +7,19 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-HAS_ONEDNN = torch.backends.mkldnn.is_available()
+# Torch's default library leaves AMD's AVX-512 unused. On other processors it is the faster one.
+PREFERS_ONEDNN = (
+    torch.backends.mkldnn.is_available()
+    and torch.backends.cpu.get_cpu_capability() == "AVX512"
+    and "AMD" in torch.cpu.get_capabilities().get("cpu_name", "")
+)
 TAPS_AT_ONCE = 16
 SHORTEST_MASK = 2**21
 
 
 def linear(layer: nn.Linear, frames: Tensor) -> Tensor:
-    """`layer(frames)`. In float32 on an AMD processor, oneDNN is twice as fast as the default."""
-    if frames.is_cpu and HAS_ONEDNN and not torch.is_autocast_enabled("cpu"):
+    """`layer(frames)`, through the library that suits the processor."""
+    if frames.is_cpu and PREFERS_ONEDNN and not torch.is_autocast_enabled("cpu"):
         return F.linear(frames.to_mkldnn(), layer.weight, layer.bias).to_dense()
     return F.linear(frames, layer.weight, layer.bias)
 
