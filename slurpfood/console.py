@@ -26,6 +26,7 @@ def plain_errors() -> Iterator[None]:
     """
     _quieten_libraries()
     _limit_kernel_caches()
+    _shorten_spinning()
     with plain_exits():
         yield
 
@@ -52,6 +53,12 @@ def _limit_kernel_caches() -> None:
     """oneDNN keeps kernels for 1,024 shapes. Packed batches seldom repeat one, and gigabytes go."""
     os.environ.setdefault("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "160")
     os.environ.setdefault("LRU_CACHE_CAPACITY", "160")
+
+
+def _shorten_spinning() -> None:
+    """Torch's threads spin for milliseconds as they wait, on cores that another job needs."""
+    if "OMP_WAIT_POLICY" not in os.environ:
+        os.environ.setdefault("GOMP_SPINCOUNT", "1000")
 
 
 def _quieten_libraries() -> None:
