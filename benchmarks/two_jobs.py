@@ -29,7 +29,7 @@ def seconds_of(jobs: int, arguments: list[Path], **settings: str) -> float:
     running = [
         subprocess.Popen(command, env=environment, stdout=subprocess.DEVNULL) for _ in range(jobs)
     ]
-    if any([job.wait() for job in running]):
+    if any(job.wait() for job in running):
         sys.exit("predict failed")
     return time.perf_counter() - started
 
