@@ -8,7 +8,7 @@ from speechbrain.nnet.adapters import HoulsbyAdapterLinear
 
 from slurpfood.encoders.fused import FusedBackbone
 from slurpfood.encoders.onnx import to_onnx, weights
-from slurpfood.encoders.onnx.backbones import frames_of
+from slurpfood.encoders.onnx.backbones import frames_of, stages_of
 from slurpfood.encoders.small import SmallBackbone
 from slurpfood.encoders.wav2vec2 import Wav2Vec2Backbone
 from slurpfood.encoders.whisper import WhisperBackbone
@@ -60,6 +60,18 @@ def test_a_graph_gives_torchs_frames_at_any_length(backbone_of, kind, options):
     backbone = backbone_of(kind, **options)
     graph = in_16_bits(backbone)
     assert max(error(backbone, graph, samples) for samples in (400, 3333, 20_000)) < 2e-3
+
+
+@pytest.mark.parametrize("layer", ["last", "weighted", 1])
+@pytest.mark.parametrize("frozen", [0, "half", "all"])
+def test_a_graph_judges_the_frames_that_torch_does(backbone_of, layer, frozen):
+    backbone, graph = backbone_of("wavlm", layer, frozen), weights.SixteenBits()
+    on_onnx = OnnxEncoder(graph.serialised(frames=stages_of(backbone, graph.samples)[0]))
+    clip = 0.1 * torch.randn(5000, generator=torch.Generator().manual_seed(0))
+    with torch.no_grad():
+        features = backbone.front_end(clip)
+        (expected,), _ = backbone.stages(features[None], torch.tensor([len(features)]))
+    assert np.linalg.norm(on_onnx(clip.numpy()) - expected.numpy()) < 2e-3 * expected.norm()
 
 
 @pytest.mark.parametrize("adapter", ["lora", partial(HoulsbyAdapterLinear, projection_size=4)])

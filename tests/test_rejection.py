@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 import soundfile
 import torch
+import transformers
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from typer.testing import CliRunner
@@ -14,6 +15,8 @@ from slurpfood import Answer, Recogniser, load_audio
 from slurpfood.audio import SAMPLE_RATE, as_clip
 from slurpfood.audio.speech import has_speech
 from slurpfood.cli import app
+from slurpfood.encoders.transformers import TransformersBackbone
+from slurpfood.encoders.wav2vec2 import Wav2Vec2Backbone
 from slurpfood.models.intent import IntentModel
 from slurpfood.models.rejection import LENGTH_POWER, SHRINKAGE, Gaussians, Judged, Rejection
 
@@ -127,6 +130,36 @@ def test_a_saved_threshold_refuses_speech_and_may_accept_a_chord(tmp_path):
     answer = recogniser.recognise(SPEECH)
     assert (*answer, answer.reason, answer.best_guess) == (None, confidence, "no_match", guess)
     assert recogniser.recognise(CHORD).intent in model.labels
+
+
+def stages_and_frames(backbone, clip):
+    features = backbone.front_end(clip)
+    batch = features[None], torch.tensor([len(features)])
+    return *backbone.stages(*batch), backbone(*batch)
+
+
+@pytest.mark.parametrize("layer", ["last", "weighted"])
+@pytest.mark.parametrize(("frozen", "judged"), [(0, 2), (1, 2), (2, 2), (3, 3)])
+@torch.no_grad()
+def test_a_fine_tuned_encoder_is_judged_halfway_up(tiny_model, layer, frozen, judged):
+    model, clip = tiny_model("wavlm", num_hidden_layers=4), torch.tensor(HISS).float()
+    expected = model(clip[None], output_hidden_states=True).hidden_states[judged]
+    packed = Wav2Vec2Backbone.from_model(model, False, layer, frozen)
+    extractor = transformers.Wav2Vec2FeatureExtractor(do_normalize=False)
+    for backbone in packed, TransformersBackbone(model, extractor, layer, frozen):
+        early, late, frames = stages_and_frames(backbone, clip)
+        torch.testing.assert_close(early, expected, atol=1e-4, rtol=1e-4)
+        torch.testing.assert_close(late, frames)
+
+
+def test_a_subclass_answers_through_its_own_forward(tiny_model):
+    class Doubled(Wav2Vec2Backbone):
+        def forward(self, features, lengths):
+            return 2 * super().forward(features, lengths)
+
+    backbone = Doubled.from_model(tiny_model("wavlm"), False)
+    _, late, frames = stages_and_frames(backbone, torch.tensor(HISS).float())
+    torch.testing.assert_close(late, frames)
 
 
 def test_an_answer_is_still_a_pair():

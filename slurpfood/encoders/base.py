@@ -3,7 +3,7 @@
 import hashlib
 import json
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import chain
 from pathlib import Path
 from typing import Any, Self
@@ -53,6 +53,14 @@ class Backbone(nn.Module, ABC):
         `lengths` counts each clip's steps and stays on the CPU. Frames past it are ignored.
         """
         return features
+
+    def stages(self, features: Tensor, lengths: Tensor) -> Iterator[Tensor]:
+        """The frames that tell unknown speech from known, and then those of `forward`.
+
+        By default they are the same. Fine-tuning teaches the top layers to bring any speech near
+        a label, so a fine-tuned encoder should give the frames from halfway up.
+        """
+        yield from [self(features, lengths)] * 2
 
     def output_lengths(self, lengths: Tensor) -> Tensor:
         """How many frames `forward` returns for clips of so many steps; as many by default."""

@@ -18,6 +18,15 @@ def used_and_frozen(layer: LayerChoice, frozen_layers: Freezing, layers: int) ->
     return used, _count("frozen_layers", frozen_layers, range(used + 1), half=used // 2, all=used)
 
 
+def halfway(used: int, frozen: int) -> int | None:
+    """How many trained layers lie below the middle, unless the top is frozen or is the only one.
+
+    >>> halfway(12, frozen=0), halfway(12, frozen=9), halfway(12, frozen=12)
+    (6, 0, None)
+    """
+    return None if used in (1, frozen) else max(used // 2 - frozen, 0)
+
+
 def _count(key: str, value: int | str, allowed: range, **words: int) -> int:
     if isinstance(value, str) and value in words:
         return words[value]

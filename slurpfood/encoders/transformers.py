@@ -1,6 +1,7 @@
 """Any audio encoder that transformers opens, run by its own feature extractor and forward pass."""
 
 import math
+from collections.abc import Iterator
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Any, Self
@@ -8,11 +9,12 @@ from typing import Any, Self
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
+from torch.nn.utils.rnn import pad_sequence
 
 from slurpfood.encoders import adapters, audio_models
 from slurpfood.encoders.batch_norm import fix_batch_norms
 from slurpfood.encoders.clip_by_clip import MODEL_ERRORS, ClipByClip
-from slurpfood.encoders.depth import Freezing, LayerChoice, used_and_frozen
+from slurpfood.encoders.depth import Freezing, LayerChoice, halfway, used_and_frozen
 from slurpfood.encoders.layer_sum import LayerSum
 from slurpfood_prep.errors import InputError
 
@@ -59,6 +61,8 @@ class TransformersBackbone(ClipByClip):
         del layers[used:]
         # Plain lists, so that each layer's weights keep their one name.
         self.layers, self.trained_layers = list(layers), list(layers[frozen:])
+        below = halfway(used, frozen)
+        self.middle = None if below is None else frozen + below - 1
         self.layer_sum = LayerSum(used) if layer == "weighted" else None
 
         self.convolutions: nn.Module | None = None
@@ -114,6 +118,15 @@ class TransformersBackbone(ClipByClip):
         states = self._states(features)
         return self.layer_sum(self.layer_sum.normalised(states)) if self.layer_sum else states
 
+    def stages(self, features: Tensor, lengths: Tensor) -> Iterator[Tensor]:
+        frames = middle = self(features, lengths)
+        if self.middle is not None:
+            clips = zip(features, lengths.tolist(), strict=True)
+            states = [self._states(clip[:steps], self.layers[self.middle]) for clip, steps in clips]
+            middle = pad_sequence(states, batch_first=True)
+        yield middle if middle.shape == frames.shape else frames  # some models narrow as they rise
+        yield frames
+
     def train(self, mode: bool = True) -> Self:
         """Only the trained layers know of it, as what holds them masks frames and drops layers."""
         super().train(False)
@@ -143,19 +156,19 @@ class TransformersBackbone(ClipByClip):
             backbone.adapted = adapters.rebuild_adapters(model, settings["adapters"])
         return backbone
 
-    def _states(self, features: Tensor) -> Tensor:
-        """The chosen layer's frames, or every hidden state side by side."""
+    def _states(self, features: Tensor, only: nn.Module | None = None) -> Tensor:
+        """The chosen layer's frames, or every hidden state side by side, or `only` one layer's."""
         if self.convolutions:
-            return self._run({"input_values": features.T[None]})
+            return self._run({"input_values": features.T[None]}, only)
         windows = math.ceil(len(features) / self.window) if self.window else 1
         states = []
         for clip in features.tensor_split(windows):
-            tokens = self._run(audio_models.inputs_for(self.model, self.extractor, clip))
+            tokens = self._run(audio_models.inputs_for(self.model, self.extractor, clip), only)
             share = len(clip) / (self.window or len(clip))
             states.append(audio_models.frames_in_time(tokens, self.model.config, share))
         return torch.cat(states)
 
-    def _run(self, inputs: dict[str, Tensor]) -> Tensor:
+    def _run(self, inputs: dict[str, Tensor], only: nn.Module | None) -> Tensor:
         """Hooks gather the states, as models differ in what they call `hidden_states`."""
         states: list[Tensor] = []
 
@@ -164,13 +177,14 @@ class TransformersBackbone(ClipByClip):
                 states.append(given[0] if given else named["hidden_states"])
             states.append(output if isinstance(output, Tensor) else output[0])
 
+        watched = self.layers if self.layer_sum else self.layers[-1:]
         with ExitStack() as hooks:
-            for layer in self.layers if self.layer_sum else self.layers[-1:]:
+            for layer in [only] if only else watched:
                 hooks.enter_context(layer.register_forward_hook(keep, with_kwargs=True))
             last = getattr(self.model(**inputs), "last_hidden_state", None)
-        if self.is_cut or last is None:  # a codec has none
+        if only or self.is_cut or last is None:  # a codec has none
             last = states[-1]
-        if not self.layer_sum:
+        if only or not self.layer_sum:
             return last.flatten(0, -2)
         if last.shape == states[-1].shape:  # after the final norm, unless more comes with it
             states[-1] = last

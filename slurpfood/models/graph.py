@@ -3,7 +3,7 @@
 import torch
 from torch import nn
 
-from slurpfood.encoders.onnx.backbones import frames_of
+from slurpfood.encoders.onnx.backbones import stages_of
 from slurpfood.encoders.onnx.graph import Graph, Value, side_by_side
 from slurpfood.encoders.onnx.layers import standardised, through
 from slurpfood.models import any_pooling
@@ -18,12 +18,12 @@ from slurpfood_prep.errors import InputError
 @torch.no_grad()
 def as_part(model: IntentModel, graph: Graph) -> Part:
     """The encoder is rounded as `graph` does it, and the heads stay exact."""
-    frames = frames_of(model.backbone, graph.samples)
+    early, frames = stages_of(model.backbone, graph.samples)
     if model.output_norm:
-        frames = standardised(frames, (0, 1), NORM_EPSILON)
+        early, frames = (standardised(stage, (0, 1), NORM_EPSILON) for stage in (early, frames))
     vector = _pooled(model.pooling, frames)
     if rejection := model.rejection:
-        judged = vector if any_pooling.is_fixed(model.pooling) else frames.mean(0)
+        judged = vector if model.has_fixed_vectors else early.mean(0)
         weight = frames.length().float().op("Pow", LENGTH_POWER)
         distance = _distance(rejection.gaussians, judged) * weight
         is_known = distance.op("LessOrEqual", float(rejection.threshold))

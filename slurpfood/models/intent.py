@@ -73,6 +73,11 @@ class IntentModel(nn.Module):
     def needs_speech(self) -> bool:
         return not self.rejection or self.rejection.needs_speech
 
+    @property
+    def has_fixed_vectors(self) -> bool:
+        """Whether training leaves what `embed` returns as it is."""
+        return self.backbone.is_frozen and any_pooling.is_fixed(self.pooling)
+
     def forward(self, features: Tensor, lengths: np.ndarray | Tensor | None) -> Tensor:
         """Score a batch. Without `lengths`, `features` are what `embed` returned earlier."""
         vectors = features if lengths is None else self.embed(features, lengths)
@@ -85,15 +90,19 @@ class IntentModel(nn.Module):
         `lengths` is `[examples]`, or `[examples, 2]` for pairs, whose two recordings are encoded
         apart and then averaged.
         """
-        vectors = any_pooling.pool(self.pooling, *self.encode(features, lengths)).float()
-        return vectors.view(len(lengths), -1, vectors.shape[1]).mean(1)
+        frames = self.backbone(features, torch.as_tensor(lengths).flatten())
+        return self._pooled(self.pooling, frames, lengths)
 
     def mean_frames(self, features: Tensor, lengths: np.ndarray | Tensor) -> Tensor:
-        """What `rejection` judges in place of a learnt pooling's vectors.
+        """What `rejection` judges unless `has_fixed_vectors`, from the first of `Backbone.stages`.
 
-        Those are no measure of what is unknown, as they bring any speech near some label.
+        Learnt vectors are no measure of what is unknown, as they bring any speech near some label.
         """
-        vectors = MeanPooling()(*self.encode(features, lengths))
+        stages = self.backbone.stages(features, torch.as_tensor(lengths).flatten())
+        return self._pooled(MeanPooling(), next(stages), lengths)
+
+    def _pooled(self, pooling: nn.Module, frames: Tensor, lengths: np.ndarray | Tensor) -> Tensor:
+        vectors = any_pooling.pool(pooling, *self._with_counts(frames, lengths)).float()
         return vectors.view(len(lengths), -1, vectors.shape[1]).mean(1)
 
     def cues(self, features: Tensor, lengths: np.ndarray) -> Tensor:
@@ -104,8 +113,11 @@ class IntentModel(nn.Module):
 
     def encode(self, features: Tensor, lengths: np.ndarray | Tensor) -> tuple[Tensor, Tensor]:
         """The frames that are pooled, and how many each recording has."""
-        steps = torch.as_tensor(lengths).flatten()
-        frames, counts = self.backbone(features, steps), self.backbone.output_lengths(steps)
+        frames = self.backbone(features, torch.as_tensor(lengths).flatten())
+        return self._with_counts(frames, lengths)
+
+    def _with_counts(self, frames: Tensor, lengths: np.ndarray | Tensor) -> tuple[Tensor, Tensor]:
+        counts = self.backbone.output_lengths(torch.as_tensor(lengths).flatten())
         return normalised(frames, counts) if self.output_norm else frames, counts
 
     def start_from_names(self, strength: float) -> None:
@@ -150,9 +162,10 @@ class IntentModel(nn.Module):
             features = self.backbone.front_end_batch(samples)
             lengths = np.array([len(sequence) for sequence in features])
             padded = pad_sequence(features, batch_first=True)
-            vectors = self.embed(padded, lengths)
-            is_fixed = any_pooling.is_fixed(self.pooling)
-            judged = vectors if is_fixed else self.mean_frames(padded, lengths)
+            early, frames = self.backbone.stages(padded, torch.as_tensor(lengths))
+            vectors = judged = self._pooled(self.pooling, frames, lengths)
+            if not self.has_fixed_vectors:
+                judged = self._pooled(MeanPooling(), early, lengths)
             return Judged(judged, self.cues(padded, lengths)), self(vectors, None).log_softmax(1)
 
     def save(self, folder: Path, card: str) -> None:

@@ -7,7 +7,6 @@ import numpy as np
 import torch
 
 from slurpfood.features.sources import Source
-from slurpfood.models import any_pooling
 from slurpfood.models.any_loss import columns_taken
 from slurpfood.models.intent import IntentModel
 from slurpfood.models.pooling import AttentivePooling, is_frame
@@ -42,8 +41,7 @@ class Datasets:
     def built(self, split: Split) -> dict[str, Examples]:
         """The subsets by name. The model is made ready for the scale of `train`'s features."""
         model, source = self.model, self.sources["train"]
-        is_fixed = model.backbone.is_frozen and any_pooling.is_fixed(model.pooling)
-        kind = PooledExamples if is_fixed else Examples
+        kind = PooledExamples if model.has_fixed_vectors else Examples
         datasets = {name: kind(table, model, self.sources[name]) for name, table in split.items()}
         train = datasets["train"]
         self._calibrate(train)

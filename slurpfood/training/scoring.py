@@ -8,7 +8,6 @@ import torch
 from torch import Tensor
 
 from slurpfood.console import progress_bar
-from slurpfood.models.any_pooling import is_fixed
 from slurpfood.models.intent import IntentModel
 from slurpfood.models.rejection import CUES, Judged
 from slurpfood.training import processes
@@ -54,7 +53,7 @@ def score(
     rows = np.sort(np.random.default_rng(0).permutation(len(examples))[:most_rows])
     sizes = examples.seconds if examples.sizes is None else examples.sizes
     plan = scoring_plan(sizes[rows], examples.scoring_batch_size, *processes.place())
-    takes_means = for_rejection and not is_fixed(model.pooling)
+    takes_means = for_rejection and not model.has_fixed_vectors
     width = model.backbone.width if takes_means else model.heads.linear.in_features
     vectors = torch.zeros(len(rows), width, device=examples.device)
     log_probabilities = vectors.new_zeros(len(rows), len(model.labels))

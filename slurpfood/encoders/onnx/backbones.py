@@ -10,7 +10,7 @@ from slurpfood.encoders.base import Backbone
 from slurpfood.encoders.fused import FusedBackbone
 from slurpfood.encoders.layer_sum import LayerSum
 from slurpfood.encoders.onnx.graph import Value, side_by_side
-from slurpfood.encoders.onnx.layers import standardised, through
+from slurpfood.encoders.onnx.layers import standardised, states_of, through
 from slurpfood.encoders.packed.backbone import PackedBackbone
 from slurpfood.encoders.small import SmallBackbone
 from slurpfood_prep.errors import InputError
@@ -20,14 +20,22 @@ CONVERTIBLE = (wav2vec2.Wav2Vec2Backbone, whisper.WhisperBackbone, FusedBackbone
 NORM_EPSILON = 1e-5
 
 
-@torch.no_grad()
 def frames_of(backbone: Backbone, samples: Value) -> Value:
+    return stages_of(backbone, samples)[1]
+
+
+@torch.no_grad()
+def stages_of(backbone: Backbone, samples: Value) -> tuple[Value, Value]:
+    """As `Backbone.stages`."""
     if type(backbone) not in CONVERTIBLE:
         raise InputError(
             f"its encoder is a {type(backbone).__name__}, "
             "and only wavlm, wav2vec2, hubert, whisper and fused have an ONNX form"
         )
-    return through(backbone, samples)
+    if isinstance(backbone, PackedBackbone):
+        return _packed_stages(backbone, samples)
+    frames = through(backbone, samples)
+    return frames, frames
 
 
 @through.register
@@ -46,11 +54,16 @@ def _small(backbone: SmallBackbone, samples: Value) -> Value:
 
 @through.register
 def _packed(backbone: PackedBackbone, samples: Value) -> Value:
-    frames, states = through(backbone.convolutions, samples), []
+    return _packed_stages(backbone, samples)[1]
+
+
+def _packed_stages(backbone: PackedBackbone, samples: Value) -> tuple[Value, Value]:
+    states = [through(backbone.convolutions, samples)]
     for stack in filter(None, [backbone.lower, backbone.upper]):
-        states += through(stack, frames).split([backbone.width] * stack.outputs, axis=1)
-        frames = states[-1]
-    return _layer_sum(backbone.layer_sum, states) if backbone.layer_sum else frames
+        top = states_of(stack, states.pop())
+        states += top
+    frames = _layer_sum(backbone.layer_sum, states) if backbone.layer_sum else states[-1]
+    return frames if backbone.halfway is None else top[backbone.halfway], frames
 
 
 def _layer_sum(layer_sum: LayerSum, states: list[Value]) -> Value:

@@ -116,13 +116,18 @@ def _position_bias(positions: RelativePositions, frames: Value) -> Value:
 
 @through.register
 def _stack(stack: Stack, frames: Value) -> Value:
+    return side_by_side(states_of(stack, frames)[-stack.outputs :])
+
+
+def states_of(stack: Stack, frames: Value) -> list[Value]:
+    """The first layer's input, and each layer's output."""
     states = [through(stack.embedding, frames) if stack.embedding else frames]
     bias = through(stack.positions, frames) if stack.positions else None
     for layer in stack.layers:
         states.append(_layer(cast(Layer, layer), states[-1], bias))
     if stack.final_norm:
         states[-1] = through(stack.final_norm, states[-1])
-    return side_by_side(states[-stack.outputs :])
+    return states
 
 
 def _layer(layer: Layer, frames: Value, bias: Value | None) -> Value:

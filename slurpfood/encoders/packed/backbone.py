@@ -1,6 +1,6 @@
 """Convolutions and a transformer, with a movable line between the frozen and the trained."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Self
 
@@ -10,7 +10,7 @@ from torch.nn.utils.rnn import pad_sequence, unpad_sequence
 
 from slurpfood.encoders import adapters
 from slurpfood.encoders.base import Backbone
-from slurpfood.encoders.depth import Freezing, LayerChoice, used_and_frozen
+from slurpfood.encoders.depth import Freezing, LayerChoice, halfway, used_and_frozen
 from slurpfood.encoders.layer_sum import LayerSum
 from slurpfood.encoders.packed.checked_replay import CheckedReplay
 from slurpfood.encoders.packed.cuda_graphs import Replayer
@@ -57,6 +57,15 @@ class Stack(nn.Module):
                 frames = layer(frames, blocks)
         frames = self.final_norm(frames) if self.final_norm else frames
         return torch.cat([*earlier, frames], dim=1) if earlier else frames
+
+    def cut(self, count: int) -> tuple["Stack | None", "Stack"]:
+        """The first `count` layers and the rest, with these same weights, for inference."""
+        if not count:
+            return None, self
+        early = Stack(self.embedding, self.layers[:count], None, self.positions, layer_drop=0)
+        return early, Stack(
+            None, self.layers[count:], self.final_norm, self.positions, layer_drop=0
+        )
 
     def _blocks(self, packing: Packing, frames: Tensor) -> list[Block]:
         device = frames.device.type
@@ -118,6 +127,7 @@ class PackedBackbone(Backbone):
                 stop - start + (start == 0) if self.layer_sum else 1,
             )
 
+        self.halfway = halfway(used, frozen)
         self.convolutions = convolutions
         self.lower, self.upper = part(0, frozen), part(frozen, used)
         for module in self._frozen_modules():
@@ -163,6 +173,16 @@ class PackedBackbone(Backbone):
         else:
             states = _over_padded(upper, features, lengths)
         return self.layer_sum(self.layer_sum.normalised(states))
+
+    def stages(self, features: Tensor, lengths: Tensor) -> Iterator[Tensor]:
+        has_own_forward = type(self).forward is not PackedBackbone.forward
+        if not self.upper or self.halfway is None or has_own_forward:
+            yield from super().stages(features, lengths)
+            return
+        early, late = self.upper.cut(self.halfway)
+        below = features[..., -self.width :] if self.lower else features
+        yield (middle := _over_padded(early, below, lengths))
+        yield self(features, lengths) if self.layer_sum else _over_padded(late, middle, lengths)
 
     def speed_up_training(self, dtype: torch.dtype) -> None:
         if self.upper and self.device.type == Replayer.device_type:
