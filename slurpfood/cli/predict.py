@@ -1,6 +1,8 @@
 """`slurpfood predict`."""
 
+import atexit
 import gc
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -36,3 +38,5 @@ def _collector_paused() -> Iterator[None]:
     finally:
         gc.freeze()
         gc.enable()
+        if "triton" in sys.modules:  # at exit, it would report its frozen objects as leaks
+            atexit.register(gc.unfreeze)

@@ -1,6 +1,7 @@
 """A saved model on labelled recordings, clean and in noise, written as a run for the report."""
 
 import logging
+import re
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -31,6 +32,7 @@ logger = logging.getLogger(__name__)
 
 LABELS_SHOWN = 8
 TELLING_NOTHING = (MODEL, "manifests", CLEAN)  # names that every run has
+SEED_FOLDER = re.compile(r"(seed_)?\d+")
 
 
 @dataclass
@@ -140,8 +142,12 @@ def _name(path: Path) -> str:
 
     >>> _name(Path("results/coffee/model")), _name(Path("results/coffee/manifests/test.csv"))
     ('coffee', 'coffee')
+    >>> _name(Path("results/coffee/whisper_nll_mean/1234/model"))
+    'whisper_nll_mean'
     """
     parts = [*path.parent.parts, path.name if path.is_dir() else path.stem]
+    if path.name == MODEL and SEED_FOLDER.fullmatch(path.parent.name):
+        del parts[-2:]
     return next(part for part in reversed(parts) if part not in TELLING_NOTHING)
 
 
