@@ -10,6 +10,7 @@ from slurpfood_prep.prepare import build_split
 from slurpfood_prep.split_folder import write_split
 
 TRAIN = Path(__file__).resolve().parents[1] / "train.py"
+SLURPFOOD = [sys.executable, "-c", "from slurpfood.cli import main; main()"]
 
 
 class Cost(NamedTuple):

@@ -17,7 +17,7 @@ fi
 export OMP_NUM_THREADS=1 CUDA_VISIBLE_DEVICES=
 run fine_tuning
 run step_profile
-run start_up
+run every_command
 run fast_setting "$1" "$scratch/fast"
 run frozen_reuse "$1"
 run memory "$1"

@@ -1,4 +1,4 @@
-"""How near a WavLM training step comes to the CPU's bf16 matrix rate, and where the rest goes.
+"""How near a WavLM training step comes to the CPU's matrix rate, and where the rest goes.
 
 OMP_NUM_THREADS=1 python benchmarks/step_profile.py
 """
@@ -11,11 +11,14 @@ from collections.abc import Callable
 import torch
 import transformers
 
+from slurpfood.encoders.precision import has_bf16
 from slurpfood.encoders.wav2vec2 import Wav2Vec2Backbone
 from slurpfood.models.pooling import MeanPooling, normalised
 
 LENGTHS = torch.tensor([60, 80, 100, 115, 130, 140, 160, 185, 220, 290])  # frames, as in SLURP
 PRODUCTS = {"aten::mm", "aten::addmm", "aten::bmm"}
+PRODUCTS |= {"aten::mkldnn_linear", "aten::mkldnn_linear_backward"}
+IN_BF16 = has_bf16(torch.device("cpu"))
 
 
 def least_seconds(work: Callable[[], object], times: int) -> float:
@@ -30,7 +33,7 @@ def main() -> None:
     features = torch.randn(len(LENGTHS), int(LENGTHS.max()), model.config.conv_dim[-1])
 
     def step() -> None:
-        with torch.autocast("cpu"):
+        with torch.autocast("cpu", enabled=IN_BF16):
             frames = normalised(backbone(features, LENGTHS), LENGTHS)
             loss = MeanPooling()(frames, LENGTHS).square().mean()
         loss.backward()
@@ -38,7 +41,7 @@ def main() -> None:
         optimizer.step()
         optimizer.zero_grad()
 
-    square = torch.randn(2048, 2048).bfloat16()
+    square = torch.randn(2048, 2048, dtype=torch.bfloat16 if IN_BF16 else torch.float32)
     peak = 2 * len(square) ** 3 / least_seconds(lambda: square @ square, 20)
     # Each weight meets each frame in a multiplication and an addition, once forward and twice back.
     needed = 6 * sum(weight.numel() for weight in weights) * int(LENGTHS.sum())

@@ -15,17 +15,16 @@ from typing import Annotated
 
 import numpy as np
 import typer
-from command import train
+from command import SLURPFOOD, train
 
 from slurpfood.paths import ROOT
 
-PREDICT = [sys.executable, "-c", "from slurpfood.cli import main; main()", "predict"]
 RECORDINGS = ROOT / "corpora/quickstart/slurp_real"
 
 
 def seconds_of(jobs: int, arguments: list[Path], **settings: str) -> float:
     environment = {key: value for key, value in os.environ.items() if "OMP_" not in key} | settings
-    command, started = [*PREDICT, *map(str, arguments)], time.perf_counter()
+    command, started = [*SLURPFOOD, "predict", *map(str, arguments)], time.perf_counter()
     running = [
         subprocess.Popen(command, env=environment, stdout=subprocess.DEVNULL) for _ in range(jobs)
     ]
