@@ -144,6 +144,24 @@ def test_the_space_removes_what_a_flaw_adds():
     assert similarity_of_an_unseen_copy(pairs[:2]) > 0.85 > 0.65 > similarity_of_an_unseen_copy([])
 
 
+@given(st.lists(st.integers(1, 9), min_size=4, max_size=8))
+def test_a_triangular_whitening_equals_a_plain_one(lengths):
+    clips, numbers = sequences(lengths), np.arange(len(lengths))
+    whitening = learn_whitening(clips, numbers % 2, numbers // 2)
+    for quick, plain in zip(whitening(clips), Whitening(*whitening)(clips), strict=True):
+        np.testing.assert_allclose(quick, plain, atol=1e-5)
+
+
+@given(st.lists(st.integers(1, 9), min_size=5, max_size=9), st.integers(2, 4))
+def test_an_extended_matcher_equals_one_learnt_at_once(lengths, first):
+    clips, intents = sequences(lengths), np.arange(len(lengths)) % 2
+    plain = Whitening(np.zeros(8), np.eye(8))
+    grown = Matcher.learn(plain, clips[:first], intents[:first])
+    matchers = grown.extended(clips[first:], intents[first:]), Matcher.learn(plain, clips, intents)
+    scores = [matcher.scores(matcher.compare(sequences([4, 7], seed=1))) for matcher in matchers]
+    np.testing.assert_allclose(*scores, atol=1e-4)
+
+
 def test_an_intent_with_one_template_is_not_outvoted():
     words, intents = sequences([8] * 3, width=256), np.repeat([0, 1, 2], [15, 15, 1])
     accents = iter(sequences([8] * 40, seed=1, width=256))

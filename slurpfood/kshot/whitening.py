@@ -1,6 +1,7 @@
 """Within-class whitening of steps, so that two speakers who say the same thing lie close."""
 
 from collections.abc import Sequence
+from functools import reduce
 
 import numpy as np
 from scipy import linalg
@@ -12,6 +13,17 @@ SHRINKAGE = 0.5  # of the mean variance, added in every direction, as the pairs 
 PARTNERS = 2
 MOST_PAIRS = 400
 LEAST_SPREAD = 1e-6
+
+
+class TriangularWhitening(Whitening):
+    """One whose projection is lower triangular, which halves the work."""
+
+    def __call__(self, clips: Sequence[np.ndarray]) -> list[np.ndarray]:
+        centred = np.concatenate(clips) - self.mean
+        multiply = linalg.get_blas_funcs("trmm", [self.projection, centred])
+        # Transposed, both are in the order that BLAS reads, so neither is copied.
+        steps = multiply(1, self.projection.T, centred.T, trans_a=True, overwrite_b=True).T
+        return np.split(normalised(steps), np.cumsum([len(clip) for clip in clips])[:-1])
 
 
 def learn_whitening(
@@ -32,12 +44,11 @@ def learn_whitening(
     scatters = [_scatter(pairs, mean, scale) for pairs in (takes, copies) if pairs]
     if not scatters:
         return Whitening(mean, np.diag(scale))
-    scatter = np.sum(scatters, axis=0)
+    scatter = reduce(np.add, scatters)
     scatter[np.diag_indices_from(scatter)] += SHRINKAGE * scatter.diagonal().mean() + LEAST_SPREAD
-    projection = linalg.solve_triangular(
-        linalg.cholesky(scatter, lower=True), np.diag(scale), lower=True
-    )
-    return Whitening(mean, np.ascontiguousarray(projection))
+    upper = linalg.cholesky(scatter.T, overwrite_a=True)
+    inverse, _ = linalg.get_lapack_funcs("trtri", [upper])(upper, overwrite_c=True)
+    return TriangularWhitening(mean, np.ascontiguousarray(inverse.T * scale))
 
 
 def _scatter(pairs: Sequence[Pair], mean: np.ndarray, scale: np.ndarray) -> np.ndarray:

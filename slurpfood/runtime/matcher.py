@@ -43,6 +43,15 @@ class Matcher:
         weights = np.linalg.solve(_ridged(similarity), _targets(intents))
         return cls(whitening, templates, intents, similarity, weights)
 
+    def extended(self, clips: Sequence[np.ndarray], intents: np.ndarray) -> Self:
+        """With more templates under the same whitening. Only pairs with a new one are warped."""
+        added = Packed(self.whitening(clips))
+        across = similarities(added, self.templates)
+        similarity = np.block([[self.similarity, across.T], [across, similarities(added, added)]])
+        templates, intents = Packed([*self.templates, *added]), np.append(self.intents, intents)
+        weights = np.linalg.solve(_ridged(similarity), _targets(intents))
+        return type(self)(self.whitening, templates, intents, similarity, weights)
+
     def compare(self, clips: Sequence[np.ndarray]) -> Comparison:
         placed = Packed(self.whitening(clips))
         mean_frames = np.stack([clip.mean(axis=0) for clip in clips])
