@@ -1,9 +1,10 @@
 """A recogniser from typed sentences on Picovoice's coffee orders, beside five commercial engines.
 
-python benchmarks/coffee_sentences.py [--data_folder data/coffee] [--others FOLDER]...
+python benchmarks/coffee_sentences.py [--data_folder data/coffee] [--first 14] [--others CORPUS]...
 
-Each order is heard at one SNR, in rotation. The first 150 chose the settings, and are scored only
-with --dev. Every recording in a folder of --others should be refused.
+The orders are fetched, and each is heard at one SNR, in rotation. The first 150 chose the settings,
+and are scored only with --dev. Every recording of --others, which is a folder, speechocean762 or
+esc50, should be refused.
 """
 
 import tempfile
@@ -18,6 +19,7 @@ import pandas as pd
 import soundfile
 import typer
 
+from corpora import corpus_folder
 from slurpfood import Recogniser, load_audio
 from slurpfood.audio import SAMPLE_RATE
 from slurpfood.console import plain_errors, progress_bar
@@ -28,7 +30,7 @@ from slurpfood_prep.recordings import audio_files
 SENTENCES = Path(__file__).with_suffix(".yaml")
 DEV_ORDERS = 150
 SNR_DB = [6, 9, 12, 15, 18, 21, 24]
-# Percent right in the kitchen, on all 619 orders, from src/plot.py in Picovoice's repository.
+# Percent right in the kitchen, on all 619 orders, from src/plot.py in the commit that we fetch.
 PUBLISHED = {
     "Picovoice Rhino": [96, 97, 98, 99, 99, 99, 99],
     "Microsoft LUIS": [86, 89, 90, 91, 92, 93, 93],
@@ -73,18 +75,20 @@ def print_refusals(recogniser: Recogniser, folder: Path, clips: int) -> None:
 
 def main(
     data_folder: Annotated[Path, typer.Option("--data_folder")] = Path("data/coffee"),
-    others: list[Path] | None = None,
+    first: Annotated[int | None, typer.Option(min=1, help="Score only so many orders.")] = None,
+    others: list[str] | None = None,
     clips: Annotated[int, typer.Option(help="At most, of each folder of --others.")] = 500,
     dev: bool = False,
 ) -> None:
     fetch_coffee(data_folder)
     orders, noise = read_coffee(data_folder), soundfile.read(data_folder / KITCHEN)[0]
     orders = orders[:DEV_ORDERS] if dev else orders[DEV_ORDERS:]
+    folders = [corpus_folder(name) for name in others or []]
     with tempfile.TemporaryDirectory() as scratch:
         enrol_sentences(SENTENCES, Path(scratch, "model"))
         recogniser = Recogniser(Path(scratch, "model"))
-        print_table(pd.DataFrame(trials(recogniser, orders, noise)))
-        for folder in others or []:
+        print_table(pd.DataFrame(trials(recogniser, orders[:first], noise)))
+        for folder in folders:
             print_refusals(recogniser, folder, clips)
 
 

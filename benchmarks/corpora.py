@@ -24,6 +24,7 @@ from slurpfood_prep.locks import locked
 from slurpfood_prep.transfer import transfer
 
 DATA = Path("data")
+COMMAND_CORPORA = ["arabic", "english_digits", "mandarin"]
 ARABIC_WORDS = [
     "close", "disable", "enable", "next", "open", "previous", "start", "stop", "zoom in", "zoom out"
 ]  # fmt: skip

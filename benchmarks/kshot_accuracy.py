@@ -1,12 +1,14 @@
-"""Our k-shot system beside plain class means, on the same draws and the same unseen speakers.
+"""Our k-shot system, as enrolment builds it, on speakers that it has not heard.
 
-python benchmarks/kshot_accuracy.py FOLDER... [--cell 1,1 --cell 3,3] [--repeats 10] [--baseline]
+python benchmarks/kshot_accuracy.py [CORPUS...] [--cell 1,1 --cell 3,3] [--repeats 10] [--baseline]
 
-A folder holds <speaker>/<intent>/<recording>, or SLURP's layout. Of SLURP, the ten commonest
-intents are used, with seven training sentences of each from each speaker.
+By default it fetches the Arabic, English and Mandarin commands. A corpus may also be a folder of
+<speaker>/<intent>/<recording>, or in SLURP's layout. Of SLURP, the ten commonest intents are used,
+with seven training sentences of each from each speaker. --baseline adds plain class means.
 """
 
 from pathlib import Path
+from typing import Annotated
 
 import numpy as np
 import pandas as pd
@@ -14,6 +16,7 @@ import torch
 import torch.nn.functional as F
 import typer
 
+from corpora import COMMAND_CORPORA, corpus_folder
 from slurpfood.console import plain_errors
 from slurpfood.encoders.wav2vec2 import Wav2Vec2Backbone
 from slurpfood.enrolment.recordings import default_classifier
@@ -26,6 +29,8 @@ from slurpfood_prep.recordings import read_folder
 from slurpfood_prep.slurp import read_slurp
 
 SEED = 1234
+DRAWS = 10
+LARGE_CELL, DRAWS_OF_A_LARGE_CELL = 28, 3  # with so many takes of an intent, draws hardly differ
 
 
 class ClassMeans(Classifier):
@@ -63,34 +68,46 @@ def read(folder: Path) -> pd.DataFrame:
 
 
 def measure(
-    classifier: Classifier, subsets: Subsets, speakers: int, shots: int, repeats: int
-) -> str:
+    classifier: Classifier, subsets: Subsets, speakers: int, shots: int, repeats: int | None
+) -> tuple[float, str]:
+    """Percent right, and a line about it. A corpus with too few speakers gives all that it has."""
     train, _, test = subsets
     while why_empty(train, speakers, shots) and speakers > 1:
         speakers -= 1
+    usual = DRAWS if speakers * shots < LARGE_CELL else DRAWS_OF_A_LARGE_CELL
     correct = []
-    for repeat in range(repeats):
+    for repeat in range(repeats or usual):
         drawn = recordings_of(Draw(speakers, shots, repeat), train, SEED)
         classifier.encode(pd.concat([drawn, test]))
         classifier.fit(drawn, SEED)
         correct.append(classifier.predict(test) == test["intent"].to_numpy())
-    mean, low, high = accuracy_interval(correct, test["speaker"], distinct_rows=True)
-    return f"S={speakers}, k={shots}: {100 * mean:.1f} ({100 * low:.0f} to {100 * high:.0f})"
+    mean, low, high = 100 * np.array(
+        accuracy_interval(correct, test["speaker"], distinct_rows=True)
+    )
+    return mean, f"S={speakers}, k={shots}: {mean:.1f} ({low:.0f} to {high:.0f})"
 
 
 def main(
-    folders: list[Path], cell: list[str] | None = None, repeats: int = 10, baseline: bool = False
+    corpora: Annotated[list[str] | None, typer.Argument()] = None,
+    cell: list[str] | None = None,
+    repeats: int | None = None,
+    baseline: bool = False,
 ) -> None:
     cells = [tuple(map(int, text.split(","))) for text in cell or ["1,1", "3,3", "7,7"]]
-    ours = default_classifier(backgrounds=())
-    systems: list[Classifier] = [ours, *([ClassMeans()] if baseline else [])]
-    for folder in folders:
-        subsets = split_speakers(read(folder))
-        for system in systems:
-            figures = [
-                measure(system, subsets, speakers, shots, repeats) for speakers, shots in cells
-            ]
-            print(folder.name, type(system).__name__, *figures, sep=" | ", flush=True)
+    folders = [corpus_folder(name) for name in corpora or COMMAND_CORPORA]
+    systems: dict[str, Classifier] = {"Class means": ClassMeans()} if baseline else {}
+    systems["Ours"] = default_classifier(backgrounds=())
+    for name, system in systems.items():
+        table = []
+        for folder in folders:
+            subsets = split_speakers(read(folder))
+            percents, lines = zip(
+                *(measure(system, subsets, *c, repeats) for c in cells), strict=True
+            )
+            print(name, folder.name, *lines, sep=" | ", flush=True)
+            table.append(percents)
+        means = zip(cells, np.mean(table, axis=0), strict=True)
+        print(name, "mean", *(f"S={s}, k={k}: {mean:.1f}" for (s, k), mean in means), sep=" | ")
 
 
 if __name__ == "__main__":
