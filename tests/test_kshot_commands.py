@@ -19,7 +19,8 @@ from slurpfood.encoders.fused import FusedBackbone
 from slurpfood.enrolment import recordings as enrolment
 from slurpfood.enrolment.backgrounds import BACKGROUNDS
 from slurpfood.inference import Recogniser
-from slurpfood.kshot.templates import TemplateClassifier
+from slurpfood.kshot.draws import Draw, recordings_of, split_speakers
+from slurpfood.kshot.growing import WHITENING_TAKES, GrowingClassifier
 from slurpfood.paths import ENCODERS, RECIPES, sample_speech
 from slurpfood_prep.errors import InputError
 from slurpfood_prep.manifest import read_manifest, write_manifest
@@ -135,7 +136,7 @@ def test_a_grid_reports_every_cell(run_grid, corpus, tmp_path):
 def test_a_stopped_grid_goes_on_and_encodes_nothing_twice(
     run_grid, corpus, tmp_path, monkeypatch, encoded
 ):
-    cache, fits, real = f"--cache_folder={tmp_path / 'cache'}", [], TemplateClassifier.fit
+    cache, fits, real = f"--cache_folder={tmp_path / 'cache'}", [], GrowingClassifier.fit
 
     def fit(classifier, recordings, *others):
         fits.append(recordings)
@@ -143,7 +144,7 @@ def test_a_stopped_grid_goes_on_and_encodes_nothing_twice(
             raise KeyboardInterrupt
         real(classifier, recordings, *others)
 
-    monkeypatch.setattr(TemplateClassifier, "fit", fit)
+    monkeypatch.setattr(GrowingClassifier, "fit", fit)
     with pytest.raises(SystemExit):
         run_grid(corpus, cache)
     assert not (tmp_path / "run" / "results.json").exists()
@@ -154,6 +155,29 @@ def test_a_stopped_grid_goes_on_and_encodes_nothing_twice(
     assert "s3" not in set(pd.concat(fits)["speaker"])
     assert len(encoded) == len({clip.numpy().tobytes() for clip in encoded}) > 0
     assert resumed["cells"] == run_grid(corpus, output="unbroken")["cells"]
+
+
+def test_a_draws_scores_do_not_depend_on_the_draws_before(options, tmp_path):
+    encoder, cache = (option.partition("=")[2] for option in options)
+    plain = enrolment.default_classifier(encoder, cache, backgrounds=())
+    rows = read_folder(record_corpus(tmp_path / "tunes", range(3), takes=5))
+    train, _, test = split_speakers(rows)
+
+    def growing():
+        return GrowingClassifier(plain.backbone, cache, {"device": "cpu"})
+
+    def scores(classifier, draw, asked):
+        classifier.encode(rows)
+        classifier.fit(recordings_of(draw, train, 0))
+        return classifier.scores(asked)
+
+    used = growing()
+    history = [(2, 3, test), (2, 4, test), (2, 5, test), (2, 5, test[::-1]), (2, 4, test[::-1])]
+    for speakers, shots, asked in [*history, (1, 5, test[::-1]), (2, 1, test)]:
+        draw = Draw(speakers, shots, 0)
+        fresh = plain if shots <= WHITENING_TAKES else growing()
+        np.testing.assert_allclose(scores(used, draw, asked), scores(fresh, draw, asked), atol=1e-3)
+        assert len(used.matcher.templates) == speakers * shots * len(TUNES)
 
 
 def test_a_manifest_gives_the_same_grid_as_its_folder(run_grid, corpus, tmp_path):

@@ -27,4 +27,4 @@ repeats: 3
 encoder: fused
 layer: last
 frozen_layers: all
-classifier: !name:slurpfood.kshot.templates.TemplateClassifier
+classifier: !name:slurpfood.kshot.growing.GrowingClassifier

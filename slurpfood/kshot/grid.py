@@ -60,7 +60,9 @@ class Grid:
         self._record(hits, folder)
 
         rank, count = processes.place()
-        rounds = [list(drawn)[start : start + count] for start in range(0, len(drawn), count)]
+        # In this order a draw adds takes to the one before, which a classifier may build on.
+        order = sorted(drawn, key=lambda draw: (draw.speakers, draw.repeat, draw.shots))
+        rounds = [order[start : start + count] for start in range(0, len(order), count)]
         for draws in progress_bar(rounds, desc="Draws", unit="draw"):
             own = {}
             for draw in draws[rank::count]:

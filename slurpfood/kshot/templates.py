@@ -15,7 +15,7 @@ from slurpfood.features.cache import CachedFrontEnd
 from slurpfood.kshot.classifier import Classifier
 from slurpfood.kshot.draws import first_takes_first
 from slurpfood.kshot.whitening import learn_whitening
-from slurpfood.runtime.matcher import Matcher
+from slurpfood.runtime.matcher import Comparison, Matcher
 from slurpfood.runtime.steps import Pair, as_steps
 from slurpfood_prep.errors import InputError
 
@@ -77,19 +77,26 @@ class TemplateClassifier(Classifier):
         numbers, intents = pd.factorize(recordings["intent"], sort=True)
         self.intents = intents.tolist()
         clips, speakers = self.steps_of(recordings), pd.factorize(recordings["speaker"])[0]
-        self.degraded = self._copies(recordings, self._conditions)
-        # One speaker shows nothing of how voices differ, so she is given two more.
-        voices = self._copies(recordings, map(padded_speech, VOICES)) if speakers.max() == 0 else []
+        self.degraded, voices = self.copies_of(recordings)
         whitening = learn_whitening(clips, numbers, speakers, self.degraded + voices)
         self.matcher = Matcher.learn(whitening, clips, numbers)
 
     def scores(self, recordings: pd.DataFrame) -> np.ndarray:
-        clips = self.steps_of(recordings)
-        batches = (clips[at : at + CLIPS_AT_ONCE] for at in range(0, len(clips), CLIPS_AT_ONCE))
-        return np.concatenate([self.matcher.scores(self.matcher.compare(b)) for b in batches])
+        return np.concatenate([self.matcher.scores(batch) for batch in self._compared(recordings)])
 
     def steps_of(self, recordings: pd.DataFrame) -> list[np.ndarray]:
         return [self._steps[path] for path in recordings["wav"]]
+
+    def copies_of(self, recordings: pd.DataFrame) -> tuple[list[Pair], list[Pair]]:
+        """A few clips beside their degraded copies, and beside their copies in other voices."""
+        # One speaker shows nothing of how voices differ, so she is given two more.
+        voices = map(padded_speech, VOICES if recordings["speaker"].nunique() == 1 else ())
+        return self._copies(recordings, self._conditions), self._copies(recordings, voices)
+
+    def _compared(self, recordings: pd.DataFrame) -> Iterable[Comparison]:
+        clips = self.steps_of(recordings)
+        for start in range(0, len(clips), CLIPS_AT_ONCE):
+            yield self.matcher.compare(clips[start : start + CLIPS_AT_ONCE])
 
     def _copies(self, recordings: pd.DataFrame, transforms: Iterable[Transform]) -> list[Pair]:
         """A few clips, each beside copies of it in the conditions that the recordings may lack."""
