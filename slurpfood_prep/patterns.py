@@ -37,11 +37,16 @@ def read_names(names: Sequence[str], pattern: str, folder: Path) -> list[Reading
     pairs = {reading for readings in possible for reading in readings}
     intents_of = Counter(pair.speaker for pair in pairs)
     speakers_of = Counter(pair.intent for pair in pairs)
+    in_every_name = set.intersection(*({one.speaker for one in readings} for readings in possible))
 
     def support(reading: Reading) -> tuple[int, ...]:
-        """Of equals, `open_speaker_1` is by speaker_1, and `jo_turn_on` says turn_on."""
+        """Of equals, `open_speaker_1` is by speaker_1, and `jo_turn_on` says turn_on.
+
+        But all that a lone speaker's names share is her name, as in `open_mary_ann`.
+        """
         speaker, intent = reading
-        return intents_of[speaker], speakers_of[intent], not speaker.isdigit(), len(intent)
+        length = len(speaker if speaker in in_every_name else intent)
+        return intents_of[speaker], speakers_of[intent], not speaker.isdigit(), length
 
     def is_shared(reading: Reading) -> bool:
         return intents_of[reading.speaker] > 1 and speakers_of[reading.intent] > 1
@@ -49,7 +54,13 @@ def read_names(names: Sequence[str], pattern: str, folder: Path) -> list[Reading
     chosen = [max(readings, key=support) for readings in possible]
     speakers, intents = map(set, zip(*chosen, strict=True))
     has_rival = any(map(is_shared, pairs))
-    if len(set(chosen)) == len(intents) and (len(speakers) > 1 or has_rival):  # no two say the same
+    none_say_the_same = len(set(chosen)) == len(intents) and (len(speakers) > 1 or has_rival)
+    may_begin_both = (  # as turn does in `jo_turn_on` and `jo_turn_off`
+        len(intents) == 2
+        and len(in_every_name) > 1
+        and expression.find("<speaker>") < expression.find("<intent>")
+    )
+    if none_say_the_same or may_begin_both:
         refuse(
             f"{folder}: in these names, it is unclear which part is the speaker and which the "
             "intent. Put all that is neither into the pattern, or part them with another mark",

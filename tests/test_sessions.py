@@ -168,6 +168,17 @@ def test_a_part_that_all_names_share_joins_no_intent(tmp_path):
         read("speaker_{1}_{0}_1", "{speaker}_{intent}_{take}")
 
 
+def test_all_that_a_lone_speakers_names_share_is_her_name(tmp_path):
+    def read(pattern, *intents):
+        names = [pattern.format(speaker="mary_ann", intent=one, take=1) for one in intents]
+        return read_names(names, pattern, tmp_path) == [("mary_ann", one) for one in intents]
+
+    assert read("{intent}_{speaker}_{take}", "open", "close")
+    assert read("{speaker}_{intent}_{take}", "open", "zoom_in", "zoom_out")
+    with pytest.raises(InputError, match="unclear"):
+        read("{speaker}_{intent}_{take}", "turn_on", "turn_off")
+
+
 @given(st.lists(st.floats(0, 3), max_size=20), st.integers(1, 25))
 def test_takes_cover_the_speech_in_order_and_never_span_a_long_pause(pauses, expected):
     speech = [Take(start, start + 1) for start in np.cumsum([0, *np.add(pauses, 1)])]
