@@ -1,6 +1,7 @@
 import itertools
 import json
 import logging
+from operator import length_hint
 from unittest.mock import Mock
 
 import numpy as np
@@ -76,11 +77,24 @@ def test_an_answer_comes_when_the_pause_is_over_and_not_when_the_stream_is():
     assert len(list(blocks)) >= 75
 
 
+@pytest.mark.parametrize(("slots", "waited"), [(None, 0.35), ({"size": "small"}, 0.6)])
+def test_the_model_works_once_early_in_a_pause_and_only_slots_wait_it_out(slots, waited):
+    blocks, unheard = iter(np.split(stream(1, SHORT, 1.4), 30)), []
+    model = Mock(["recognise"])
+    answers = [Answer.of("order", 1, slots=slots)]
+    model.recognise.side_effect = lambda _: unheard.append(length_hint(blocks)) or answers
+    ((unheard_at_answer, _),) = ((length_hint(blocks), h) for h in listen(model, FINDER, blocks))
+    (unheard_at_work,) = unheard
+    assert (unheard_at_work - unheard_at_answer) / 10 == pytest.approx(waited - 0.22, abs=0.1)
+
+
 def test_the_model_tells_a_pause_in_a_sentence_from_one_between_commands():
     samples = stream(1, SHORT, 0.4, LONG, 1)
     assert intents_in(samples) == ["short", "long"]
-    assert intents_in(samples, ByLength(short=0.6, sentence=2.2)) == ["sentence"]
-    assert intents_in(samples, ByLength(short=0.6)) == []  # half a sentence is no command
+    assert intents_in(samples, pause=0.9) == ["short", "long"]
+    assert intents_in(samples, ByLength(sentence=2.2)) == ["sentence"]
+    assert intents_in(samples, ByLength(short=0.6, sentence=2.2), pause=0.9) == ["sentence"]
+    assert intents_in(samples, ByLength(short=0.6), pause=0.9) == []  # half a sentence is none
 
 
 def test_a_slow_speaker_can_be_given_time():

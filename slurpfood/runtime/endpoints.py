@@ -17,6 +17,7 @@ LEAST_PEAK = 1e-4
 ONSET = 0.2  # low, as a stretch too many costs only time, and a missed one a command
 OFFSET = 0.35  # of the stretch's top probability: clatter keeps the detector above the onset
 LEAD_WINDOWS = 20  # in noise, the detector can be over half a second late
+SETTLING_WINDOWS = 7  # of quiet, after which a command has probably ended
 
 
 class Window(NamedTuple):

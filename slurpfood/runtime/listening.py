@@ -13,15 +13,13 @@ from slurpfood_prep.text import letters_key
 
 from .answer import Answer, Heard
 from .clips import SAMPLE_RATE
-from .endpoints import Window, stretches_of, windows_of
+from .endpoints import SETTLING_WINDOWS, Window, stretches_of, windows_of
 from .settings import PAUSE_SECONDS, WAKE_SECONDS
 from .speech import SpeechFinder
 from .spotting import Spot, Spotter
 from .utterances import Utterances
 
 logger = logging.getLogger(__name__)
-
-SETTLING_WINDOWS = 7  # of quiet, after which a spotter stops waiting for a longer command
 
 
 class Model(Protocol):
@@ -49,7 +47,7 @@ def listen(
     if spotter := getattr(model, "spotter", None):
         by_stretch: Iterable[Iterator[Heard]] = (_spotted(spotter(), one) for one in stretches)
     else:
-        by_stretch = map(Utterances(model.recognise, finder).commands_in, stretches)
+        by_stretch = map(Utterances(model.recognise, finder, pause).commands_in, stretches)
     commands = chain.from_iterable(by_stretch)
     if wake is None:
         return commands

@@ -7,10 +7,12 @@ from itertools import pairwise
 import numpy as np
 
 from .answer import Answer, Heard
-from .endpoints import WINDOW_SECONDS, Window, clip_of, pauses_in, speech_in
+from .endpoints import SETTLING_WINDOWS, WINDOW_SECONDS, Window, clip_of, pauses_in, speech_in
 from .speech import SpeechFinder
 
 LONGEST_WINDOWS = round(20 / WINDOW_SECONDS)  # steady talk is cut after 20 s
+LONGEST_COMMAND_WINDOWS = round(6 / WINDOW_SECONDS)  # longer talk is not tried at every breath
+SHARE_OF_PAUSE = 0.58  # 0.35 s of the usual one: 3 of 150 coffee orders hesitate so long
 BETWEEN_COMMANDS_WINDOWS = 6
 LEAST_CONFIDENCE = 0.5  # of the parts, on average
 
@@ -21,18 +23,32 @@ class Utterances:
 
     recognise: Callable[[Sequence[np.ndarray]], list[Answer]]
     finder: SpeechFinder
+    pause: float
 
     def commands_in(self, stretch: Iterator[Window]) -> Iterator[Heard]:
+        """The model works during the pause, so that its answer is ready when that is over."""
         windows: list[Window] = []
+        ready: list[Heard] | None = None
         for window in stretch:
-            if len(windows) == LONGEST_WINDOWS:
+            if not window.quiet:
+                ready = None
+            if len(windows) >= LONGEST_WINDOWS and ready is None:
                 half = LONGEST_WINDOWS // 2
                 pause = max(pauses_in(windows[half:]), key=len, default=None)
                 cut = half + _cut_in(pause) if pause else len(windows)
                 yield from self._whole_or_parts(windows[:cut])
                 del windows[:cut]
             windows.append(window)
-        yield from self._whole_or_parts(windows)
+            if window.quiet == SETTLING_WINDOWS and len(windows) < LONGEST_COMMAND_WINDOWS:
+                ready = self._whole_or_parts(windows)
+            if ready and self._is_final(ready[-1], window.quiet):
+                yield from ready
+                windows, ready = [window], []
+        yield from self._whole_or_parts(windows) if ready is None else ready
+
+    def _is_final(self, heard: Heard, quiet: int) -> bool:
+        """What is understood need not wait out the pause, unless more words could add a slot."""
+        return not heard.slots and quiet * WINDOW_SECONDS >= SHARE_OF_PAUSE * self.pause
 
     def _whole_or_parts(self, windows: list[Window]) -> list[Heard]:
         """A short pause may lie within a sentence or between two. The model tells which."""
