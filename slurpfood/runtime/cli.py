@@ -1,36 +1,69 @@
 """What `predict` and `listen` take and print, in slurpfood and in an exported model alike."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from inspect import Signature, signature
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-import typer
+from typer import Argument, Exit, Option
 
 from slurpfood_prep.errors import InputError
 
-from .answer import print_answer
+from .answer import print_answer, print_json
+from .settings import PAUSE_SECONDS, USUAL_RAW, WAKE_SECONDS, RawFormat
 
 if TYPE_CHECKING:
     from .inference import BaseRecogniser
 
 RAW = "Samples without a header, on standard input"
 
-Recordings = Annotated[list[str], typer.Argument(help="Recordings, or folders of them.")]
+Recordings = Annotated[list[str], Argument(help="Recordings, or folders of them.")]
 Sensitivity = Annotated[
     float | None,
-    typer.Option(help="From 0 to 1; usually 0.5. Higher misses less, and takes more by mistake."),
+    Option(help="From 0 to 1; usually 0.5. Higher misses less, and takes more by mistake."),
 ]
-Stream = Annotated[
-    str | None,
-    typer.Argument(help="A file of any length, or - for standard input. Else the microphone."),
-]
-Wake = Annotated[str | None, typer.Option(help="Answer only for a few seconds after this command.")]
-WakeSeconds = Annotated[float, typer.Option("--wake_seconds", help="For how many.")]
-Pause = Annotated[float, typer.Option(help="The seconds of quiet that end an utterance.")]
-Device = Annotated[str | None, typer.Option(help="A microphone's number, or part of its name.")]
-Rate = Annotated[int, typer.Option(help="In Hz.", rich_help_panel=RAW)]
-Channels = Annotated[int, typer.Option(help="How many.", rich_help_panel=RAW)]
-Encoding = Annotated[str, typer.Option(help="As arecord's -f names it.", rich_help_panel=RAW)]
+
+
+def listen_command(open_model: Callable[..., "BaseRecogniser"]) -> Callable[..., None]:
+    """`listen`, which also takes the arguments and options of `open_model`."""
+
+    def listen(
+        audio: Annotated[
+            str | None,
+            Argument(help="A file of any length, or - for standard input. Else the microphone."),
+        ] = None,
+        wake: Annotated[
+            str | None, Option(help="Answer only for a few seconds after this command.")
+        ] = None,
+        wake_seconds: Annotated[
+            float, Option("--wake_seconds", help="For how many.")
+        ] = WAKE_SECONDS,
+        pause: Annotated[
+            float, Option(help="The seconds of quiet that end an utterance.")
+        ] = PAUSE_SECONDS,
+        device: Annotated[
+            str | None, Option(help="A microphone's number, or part of its name.")
+        ] = None,
+        rate: Annotated[int, Option(help="In Hz.", rich_help_panel=RAW)] = USUAL_RAW.rate,
+        channels: Annotated[
+            int, Option(help="How many.", rich_help_panel=RAW)
+        ] = USUAL_RAW.channels,
+        encoding: Annotated[
+            str, Option(help="As arecord's -f names it.", rich_help_panel=RAW)
+        ] = USUAL_RAW.encoding,
+        **of_model: object,
+    ) -> None:
+        """Print each command as soon as it is heard, as one line of JSON."""
+        from .streams import open_stream
+
+        blocks = open_stream(audio, device, RawFormat(rate, channels, encoding))
+        recogniser = open_model(**of_model)  # slow, so a missing microphone is reported first
+        for heard in recogniser.listen(blocks, wake=wake, wake_seconds=wake_seconds, pause=pause):
+            print_json(**heard.fields())
+
+    *both, _ = (*signature(open_model).parameters.values(), *signature(listen).parameters.values())
+    listen.__signature__ = Signature(both)  # type: ignore[attr-defined]  # which typer reads
+    return listen
 
 
 def print_answers(recogniser: "BaseRecogniser", names: Sequence[str]) -> None:
@@ -40,7 +73,7 @@ def print_answers(recogniser: "BaseRecogniser", names: Sequence[str]) -> None:
         print_answer(file, answer)
         failed |= isinstance(answer, InputError)
     if failed:
-        raise typer.Exit(1)
+        raise Exit(1)
 
 
 def files_named(names: Sequence[str]) -> Iterator[str]:
