@@ -4,7 +4,7 @@ python benchmarks/enroll_spotting.py FOLDER FOLDER... --noise NOISE.wav --talk S
 
 Three speakers of each corpus enrol three takes, and its test speakers say the commands. The
 other word is one of the next corpus's. SENTENCES is a folder of other people's speech. Levels
-are powers, beside that of the command alone.
+are powers, beside that of the command alone. Sentences by themselves must be refused.
 """
 
 from collections.abc import Iterator
@@ -49,6 +49,7 @@ def main(
     talk: Annotated[Path, typer.Option()],
     repeats: int = 2,
     takes: int = 2,
+    other_sentences: int = 200,
     tuning: bool = False,
 ) -> None:
     random, sentences, rows = np.random.default_rng(SEED), list(audio_files(talk)), []
@@ -59,8 +60,11 @@ def main(
             for path, intent in zip(test["wav"], test["intent"], strict=True):
                 other_word = random.choice(other_words)
                 for name, samples in conditions(path, other_word, noise, sentences, random):
-                    (answer,) = recogniser.recognise_clips([as_clip(samples)])
+                    (answer,) = recogniser.recognise([as_clip(samples)])
                     rows.append((folder.name, name, 100 * (answer.intent == intent)))
+            for path in np.random.default_rng(SEED).permutation(sentences)[:other_sentences]:
+                (answer,) = recogniser.recognise([load_audio(path)])
+                rows.append((folder.name, "absent from a sentence", 100 * (answer.intent is None)))
     answers = pd.DataFrame(rows, columns=["corpus", "the command is", "right"])
     table = answers.pivot_table("right", "the command is", "corpus", sort=False)
     print(table.assign(mean=table.mean(axis=1)).round(1).to_string())

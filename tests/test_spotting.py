@@ -6,13 +6,18 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
+import soundfile
 from hypothesis import given
 from hypothesis import strategies as st
 
-from slurpfood.audio import SAMPLE_RATE, as_clip, frames_of
-from slurpfood.audio.speech import FINDER
+from slurpfood.audio import SAMPLE_RATE, as_clip, frames_of, load_audio
+from slurpfood.audio.speech import FINDER, SpeechOnly
+from slurpfood.enrolment.rehearsal import Rehearsal
 from slurpfood.enrolment.threshold import choose_threshold, expected_rates
+from slurpfood.enrolment.trials import Trials
+from slurpfood.paths import ROOT
 from slurpfood.runtime.commands import Commands
+from slurpfood.runtime.evidence import AFTER_SAMPLES, BEFORE_SAMPLES, Evidence, Proposal
 from slurpfood.runtime.matcher import Matcher
 from slurpfood.runtime.recogniser import CommandRecogniser
 from slurpfood.runtime.search import Search
@@ -131,6 +136,36 @@ def test_sensitivity_moves_the_threshold(recogniser):
             replace(recogniser, sensitivity=wrong)
 
 
+def test_a_command_can_be_taken_away_as_if_never_enrolled(recogniser):
+    clips = [as_clip(np.pad(play(TUNES[intent]), 4000)) for intent in ("stop", "zoom in")]
+    answers = recogniser.without("stop").recognise(clips)
+    assert [answer.intent for answer in answers] == [None, "zoom in"]
+    assert recogniser.without("zoom").recognise(clips)[0].intent == "stop"
+
+
+def test_the_report_counts_what_only_the_search_finds(recogniser, tmp_path):
+    soundfile.write(wav := tmp_path / "a.wav", play(OTHER + TUNES["zoom in"] + OTHER), SAMPLE_RATE)
+    refused_whole = {"closeness": 0.1, "closeness_if_unknown": 0.1, "answer": "stop"}
+    rows = pd.DataFrame(
+        {"ID": ["a", "b", "c"], "speaker": ["a", "b", "c"], "intent": "zoom in", "wav": wav}
+    ).assign(fold=0, **refused_whole)
+    rates = Rehearsal.of(Trials(rows, [recogniser.commands]), recogniser).rates()
+    assert (rates.accepted.value, rates.false_accepts.value) == (1, 1)  # as "zoom"
+
+
+def test_speech_counts_against_a_stretch_that_it_touches_unless_it_is_far_fainter():
+    talk = SpeechOnly()(load_audio(ROOT / "tests/stored/headset.ogg"))
+    talk = np.resize(talk[2000:-2000], BEFORE_SAMPLES + 8000 + AFTER_SAMPLES)
+
+    def evidence(around):
+        gains = np.repeat([around, 1, around], [BEFORE_SAMPLES, 8000, AFTER_SAMPLES])
+        return Evidence.of(Proposal(talk, talk * gains, 0, 8000, 1), FINDER)
+
+    alone, over_a_talker, amid_talk = map(evidence, (0, 0.07, 1))
+    assert alone.is_alone and not amid_talk.is_alone
+    assert min(alone(1), over_a_talker(1)) > amid_talk(1) + 0.15
+
+
 def test_a_long_template_waits_through_silence():
     template, pause = np.eye(41)[:40], np.eye(41)[[40] * 50]
     search = Search(
@@ -169,10 +204,14 @@ def test_the_reports_intervals_cover_what_new_speakers_get(speakers):
     assert np.mean(covered) >= 0.95
 
 
-def test_most_commands_are_accepted_where_all_closeness_is_low():
+@pytest.mark.parametrize("commands", [2, 10])
+@pytest.mark.parametrize("likeness", [0.3, 0.5, 1])
+def test_other_words_stay_out_however_unlike_the_takes_of_a_command_are(commands, likeness):
     trials = simulated_trials(3, np.random.default_rng(0))
-    trials[["closeness", "closeness_if_unknown"]] *= 0.4
-    assert expected_rates(trials, choose_threshold(trials, speakers=3)).accepted.value > 0.8
+    trials["intent"] = trials["answer"] = trials["intent"] % commands
+    trials["closeness"] *= likeness
+    trials["closeness_if_unknown"] *= 0.5
+    assert expected_rates(trials, choose_threshold(trials, speakers=3)).false_accepts.value <= 0.11
 
 
 def test_the_threshold_follows_an_encoder_of_another_scale():

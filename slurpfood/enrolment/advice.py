@@ -5,11 +5,15 @@ from dataclasses import dataclass
 import pandas as pd
 
 from slurpfood.enrolment.inspection import Remarks
-from slurpfood.enrolment.threshold import Rates, expected_rates
+from slurpfood.enrolment.threshold import Rates
 from slurpfood.statistics import Estimate, accuracy_interval
 
 MOST_CONFUSIONS = 10
-GOOD_ENOUGH = 0.98
+GOOD_ENOUGH, TOO_FEW = 0.98, 0.5
+SELDOM_UNDERSTOOD = (
+    "Your takes of a command are too unlike each other to tell it from other speech. Have each "
+    "wording said by every speaker or, if only commands will be said, use --always_answer."
+)
 ALWAYS_ANSWERS = "With --always_answer, `predict` takes every other word for a command."
 ONE_SPEAKER = (
     "Other one-speaker models, in three languages, understood 15% to 98% of new speakers' "
@@ -29,17 +33,17 @@ class Advice:
         From `cross_validate`.
     across_speakers : bool
         Whether the trials held out speakers, or only takes.
-    small_rates : Rates, optional
-        What the small encoder gets alone.
+    rates, small_rates : Rates, optional
+        What `predict` gets in such trials, with the whole model and with its small export.
     """
 
     recordings: pd.DataFrame
     trials: pd.DataFrame
     across_speakers: bool
-    threshold: float
     left_out: Remarks
     doubtful: Remarks
     always_answers: bool = False
+    rates: Rates | None = None
     small_rates: Rates | None = None
 
     def __str__(self) -> str:
@@ -70,7 +74,7 @@ class Advice:
         accuracy = accuracy_interval(self._right(), self.trials["speaker"], distinct_rows=True)
         lines = [
             "For a few new speakers in a quiet room, from leaving each of yours out in turn:",
-            *([ALWAYS_ANSWERS] if self.always_answers else self._rates()),
+            *(self._rates(self.rates) if self.rates else [ALWAYS_ANSWERS]),
             f"Accuracy on a new speaker: {accuracy.value:.1%} (95% interval {accuracy.low:.0%} to "
             f'{accuracy.high:.0%}), if it never says "not understood" (--always_answer).',
         ]
@@ -81,14 +85,16 @@ class Advice:
             )
         return lines
 
-    def _rates(self) -> list[str]:
-        accepted, false_accepts = map(_in_words, expected_rates(self.trials, self.threshold))
+    def _rates(self, rates: Rates) -> list[str]:
+        accepted, false_accepts = map(_in_words, rates)
         lines = [
             f"Commands understood: {accepted}.",
-            f"Other words taken for a command: {false_accepts}. That is of words said alone: a "
-            "sentence has more chances. To keep out one that sounds like a command, enrol it too.",
+            f"Other words taken for a command: {false_accepts}. "
+            "To keep out one that sounds like a command, enrol it too.",
             "--sensitivity above 0.5 raises both figures, and below it lowers both.",
         ]
+        if rates.accepted.value < TOO_FEW:
+            lines.append(SELDOM_UNDERSTOOD)
         if self.small_rates:
             lines.append(f"Exported small: {' and '.join(map(_in_words, self.small_rates))}.")
         return lines
@@ -117,7 +123,7 @@ class Advice:
         if margins["margin_half_takes"] < margins["margin_half_speakers"]:
             more, less = less, more
         lines = [f"More {more}: halving your {more} hurt more than halving your {less}."]
-        if expected_rates(self.trials, self.threshold).accepted.value >= GOOD_ENOUGH:
+        if self.rates and self.rates.accepted.value >= GOOD_ENOUGH:
             lines.append("But there is little left to gain.")
         return lines
 

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import pandas as pd
@@ -12,12 +13,11 @@ from slurpfood.enrolment import inspection
 from slurpfood.enrolment.advice import Advice
 from slurpfood.enrolment.backgrounds import BACKGROUNDS
 from slurpfood.enrolment.model import Enrolled, EnrolledModel
-from slurpfood.enrolment.threshold import choose_threshold, expected_rates
-from slurpfood.enrolment.trials import cross_validate
+from slurpfood.enrolment.rehearsal import Rehearsal
+from slurpfood.enrolment.threshold import choose_threshold
+from slurpfood.enrolment.trials import Trials, cross_validate, learn_commands
 from slurpfood.kshot.draws import first_takes_first, shuffled
 from slurpfood.kshot.templates import TemplateClassifier
-from slurpfood.runtime.commands import Commands
-from slurpfood.runtime.verification import Verifier
 from slurpfood_prep.errors import InputError, refuse
 
 logger = logging.getLogger(__name__)
@@ -59,46 +59,45 @@ def enrol(
     if copies := inspection.duplicated(recordings, classifier.matcher):
         recordings, left_out = _without(recordings, copies), left_out | copies
     large, trials, across_speakers = _learn(recordings, classifier, always_answers)
-    small = small_rates = None
+    small = small_trials = rates = small_rates = None
     if small_classifier:
-        small, its_trials, _ = _learn(recordings, small_classifier, always_answers)
-        if across_speakers:
-            small_rates = expected_rates(its_trials, small.commands.threshold)
+        small, small_trials, _ = _learn(recordings, small_classifier, always_answers)
+    model = EnrolledModel(large, small)
 
-    threshold = large.commands.threshold
     doubtful |= inspection.misfiled(recordings, large.commands.matcher, large.commands.labels)
     if across_speakers:
-        doubtful |= inspection.misnamed(trials, threshold)
+        doubtful |= inspection.misnamed(trials.rows, large.commands.threshold)
+    if across_speakers and not always_answers:
+        whole = model.recogniser()
+        scout = Rehearsal.of(small_trials, whole.scout) if small_trials and whole.scout else None
+        rates, small_rates = Rehearsal.of(trials, whole, scout).rates(), scout and scout.rates()
     advice = Advice(
         recordings,
-        trials,
+        trials.rows,
         across_speakers,
-        threshold,
         left_out,
         doubtful,
         always_answers,
+        rates,
         small_rates,
     )
-    return EnrolledModel(large, small), advice
+    return model, advice
 
 
 def _learn(
     recordings: pd.DataFrame, classifier: TemplateClassifier, always_answers: bool
-) -> tuple[Enrolled, pd.DataFrame, bool]:
+) -> tuple[Enrolled, Trials, bool]:
     classifier.encode(recordings)
-    classifier.fit(recordings)
-    matcher, labels = classifier.matcher, classifier.intents
-    verifier = Verifier.learn(matcher, recordings["speaker"].to_numpy(), classifier.degraded)
-
+    commands = learn_commands(classifier, recordings)
     trials = cross_validate(classifier, recordings, recordings["speaker"])
-    across_speakers = not trials.empty
+    across_speakers = not trials.rows.empty
     if not across_speakers:
         trials = cross_validate(
             classifier, recordings, recordings.groupby("intent").cumcount() % TAKE_FOLDS
         )
     speakers = recordings["speaker"].nunique() if across_speakers else 1
-    threshold = choose_threshold(trials, speakers)
-    commands = Commands(labels, matcher, verifier, threshold, always_answers)
+    threshold = choose_threshold(trials.rows, speakers)
+    commands = replace(commands, threshold=threshold, always_answers=always_answers)
     return Enrolled(classifier.backbone, commands), trials, across_speakers
 
 

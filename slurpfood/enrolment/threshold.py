@@ -13,7 +13,7 @@ from slurpfood.statistics import Estimate, accuracy_interval
 GAIN = {1: 0.76, 2: 1.18}
 USUAL_CLOSENESS = 0.36
 THRESHOLD_WITHOUT_TRIALS = 0.275
-MOST_SHARE_OF_COMMAND = 0.8  # or commands with many wordings would seldom be accepted
+LEAST_REFUSED = 0.9  # of other words, by a threshold under the usual one
 LEAST_SHARE_OF_GAP = 0.35  # from unrelated words up to commands, for an encoder of another scale
 
 # Steps are centred on the commands, which so repel each other: a new word lies closer to one than
@@ -32,15 +32,18 @@ class Rates(NamedTuple):
 
 
 def choose_threshold(trials: pd.DataFrame, speakers: int) -> float:
-    """The usual one, moved halfway to what these trials ask for, as they are few and noisy."""
+    """The usual one, moved halfway to what these trials ask for, as they are few and noisy.
+
+    Commands of many wordings ask for a low one, but get it only so far as other words stay out.
+    """
     right = trials[trials["answer"] == trials["intent"]]  # a misfiled take is no unknown word
     if right.empty:
         return THRESHOLD_WITHOUT_TRIALS
     command = right["closeness"].median() * GAIN.get(speakers, 1)
     unrelated = right["closeness_if_unknown"].quantile(0.25)
     usual = USUAL_THRESHOLD * np.sqrt(max(command, 0) / USUAL_CLOSENESS)
-    usual = min(usual, MOST_SHARE_OF_COMMAND * command)
-    return float(max(usual, unrelated + LEAST_SHARE_OF_GAP * (command - unrelated)))
+    safe = min(_as_new_words(right, speakers).quantile(LEAST_REFUSED), USUAL_THRESHOLD)
+    return float(max(usual, safe, unrelated + LEAST_SHARE_OF_GAP * (command - unrelated)))
 
 
 def expected_rates(trials: pd.DataFrame, threshold: float) -> Rates:
@@ -59,9 +62,15 @@ def expected_rates(trials: pd.DataFrame, threshold: float) -> Rates:
         )
         return Estimate(likeliest.value, fewest.low, most.high)
 
-    own, other = (trials[c] * GAIN.get(speakers, 1) for c in ("closeness", "closeness_if_unknown"))
-    false_accepts = rate(other + REPULSION / trials["intent"].nunique())
+    own = trials["closeness"] * GAIN.get(speakers, 1)
+    false_accepts = rate(_as_new_words(trials, speakers))
     # The words that people say may all be less like the commands than those are like each other.
     return Rates(
         rate(own.where(trials["answer"] == trials["intent"])), false_accepts._replace(low=0)
     )
+
+
+def _as_new_words(trials: pd.DataFrame, speakers: int) -> pd.Series:
+    """The closeness that other words would have, from new speakers."""
+    closeness = trials["closeness_if_unknown"] * GAIN.get(speakers, 1)
+    return closeness + REPULSION / trials["intent"].nunique()

@@ -1,10 +1,13 @@
 """Trying the method on the user's own recordings, by holding some of them out."""
 
+from typing import NamedTuple
+
 import numpy as np
 import pandas as pd
 
 from slurpfood.console import progress_bar
 from slurpfood.kshot.templates import TemplateClassifier
+from slurpfood.runtime.commands import Commands
 from slurpfood.runtime.matcher import Comparison, Matcher
 from slurpfood.runtime.verification import Verifier
 
@@ -14,6 +17,7 @@ MUCH_SPEECH_STEPS = 10_000
 FOLDS_OF_MUCH_SPEECH = 3
 HALVINGS = 6
 COLUMNS = [
+    "fold",
     "answer",
     "closeness",
     "closeness_if_unknown",
@@ -22,17 +26,24 @@ COLUMNS = [
 ]
 
 
+class Trials(NamedTuple):
+    """Recordings that were left out, and what each `fold` learnt without them, bar a threshold."""
+
+    rows: pd.DataFrame
+    folds: list[Commands]
+
+
 def cross_validate(
     classifier: TemplateClassifier, recordings: pd.DataFrame, groups: pd.Series
-) -> pd.DataFrame:
+) -> Trials:
     """Learn everything afresh without each group in turn, and answer that group's recordings.
 
     Where there are many groups or much speech, several are left out at a time.
 
     Returns
     -------
-    DataFrame
-        The recordings whose intent another group has too, with these columns added:
+    Trials
+        Its rows are the recordings whose intent another group has too, with these columns added:
 
         - `answer`, the likeliest intent, and the `closeness` to it;
         - `closeness_if_unknown`, to the likeliest of the other intents, as if the recording's
@@ -42,23 +53,35 @@ def cross_validate(
     """
     is_much = sum(map(len, classifier.steps_of(recordings))) > MUCH_SPEECH_STEPS
     folds = pd.factorize(groups)[0] % (FOLDS_OF_MUCH_SPEECH if is_much else MOST_FOLDS)
-    trials = []
+    trials: list[pd.DataFrame] = []
+    learnt: list[Commands] = []
     for fold in progress_bar(np.unique(folds), desc="Trying it out", unit="trial"):
         kept = folds != fold
         held = ~kept & recordings["intent"].isin(recordings["intent"][kept])
         if held.any() and recordings["intent"][kept].nunique() > 1:
-            trials.append(_trial(classifier, recordings[kept], recordings[held]))
-    return pd.concat(trials) if trials else recordings[:0].reindex(columns=[*recordings, *COLUMNS])
+            train, test = recordings[kept], recordings[held].assign(fold=len(learnt))
+            learnt.append(learn_commands(classifier, train))
+            trials.append(_trial(learnt[-1], train, test, classifier.steps_of(test)))
+    none = recordings[:0].reindex(columns=[*recordings, *COLUMNS])
+    return Trials(pd.concat(trials) if trials else none, learnt)
 
 
-def _trial(classifier: TemplateClassifier, train: pd.DataFrame, test: pd.DataFrame) -> pd.DataFrame:
-    classifier.fit(train)
-    matcher, labels = classifier.matcher, pd.Index(classifier.intents)
+def learn_commands(classifier: TemplateClassifier, recordings: pd.DataFrame) -> Commands:
+    """All but their threshold, which the trials choose."""
+    classifier.fit(recordings)
+    speakers = recordings["speaker"].to_numpy()
+    verifier = Verifier.learn(classifier.matcher, speakers, classifier.degraded)
+    return Commands(classifier.intents, classifier.matcher, verifier, threshold=np.nan)
+
+
+def _trial(
+    commands: Commands, train: pd.DataFrame, test: pd.DataFrame, clips: list[np.ndarray]
+) -> pd.DataFrame:
+    matcher, verifier, labels = commands.matcher, commands.verifier, pd.Index(commands.labels)
     speakers = pd.factorize(train["speaker"])[0]
     takes = train.groupby(["speaker", "intent"]).cumcount().to_numpy()
-    verifier = Verifier.learn(matcher, speakers, classifier.degraded)
 
-    comparison = matcher.compare(classifier.steps_of(test))
+    comparison = matcher.compare(clips)
     scores = matcher.scores(comparison)
     is_own = np.eye(len(labels), dtype=bool)[labels.get_indexer(test["intent"])]
     best, best_other = scores.argmax(axis=1), np.where(is_own, -np.inf, scores).argmax(axis=1)

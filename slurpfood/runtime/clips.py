@@ -98,5 +98,8 @@ def polarities(scatter: np.ndarray) -> np.ndarray:
 def at_fixed_level(samples: np.ndarray) -> np.ndarray:
     """Without their offset, and at the level that every model hears."""
     centred = samples - np.float32(samples.mean(dtype=np.float64))
-    peak = np.partition(np.abs(centred), -CLICK_SAMPLES)[-CLICK_SAMPLES]
-    return np.clip(centred * np.float32(PEAK_LEVEL / max(peak, SILENCE_LEVEL)), -1, 1)
+    return np.clip(centred * np.float32(PEAK_LEVEL / peak_of(centred)), -1, 1)
+
+
+def peak_of(centred: np.ndarray) -> float:
+    return max(np.partition(np.abs(centred), -CLICK_SAMPLES)[-CLICK_SAMPLES], SILENCE_LEVEL)

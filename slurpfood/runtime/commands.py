@@ -1,7 +1,7 @@
 """All that enrolment learns for one encoder, as plain arrays and JSON."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -29,6 +29,17 @@ class Commands:
         intents = self.matcher.scores(comparison).argmax(axis=1)
         closeness = self.verifier.closeness(self.matcher, comparison, intents)
         return [self.labels[intent] for intent in intents], closeness
+
+    def without(self, label: str) -> Self:
+        """The other commands."""
+        intent = self.labels.index(label)
+        profiles = np.delete(self.verifier.mean_profiles, intent, axis=0)
+        return replace(
+            self,
+            labels=[other for other in self.labels if other != label],
+            matcher=self.matcher.without(intent),
+            verifier=self.verifier._replace(mean_profiles=profiles),
+        )
 
     def stored(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
         matcher = self.matcher

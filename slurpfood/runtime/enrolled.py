@@ -25,13 +25,14 @@ class EnrolledRecogniser:
     def recognise(self, clips: Sequence[np.ndarray]) -> list[Answer]:
         """The command in each clip, wherever it lies."""
         with self._threads.limit(limits=1, user_api="blas"):  # the encoder has the other cores
-            return self._recogniser().recognise(clips)
+            return self.recogniser().recognise(clips)
 
     def spotter(self) -> "OneThreadSpotter":
         """A listener for one unbroken stretch of sound."""
-        return OneThreadSpotter(self._recogniser().spotter(), self._threads)
+        return OneThreadSpotter(self.recogniser().spotter(), self._threads)
 
-    def _recogniser(self) -> CommandRecogniser:
+    def recogniser(self) -> CommandRecogniser:
+        """At the present sensitivity."""
         scout = self._scout and replace(self._scout, sensitivity=self.sensitivity)
         return replace(self._decides, sensitivity=self.sensitivity, scout=scout)
 

@@ -1,27 +1,30 @@
 """How much speaks for a stretch of sound being a command, and how much is needed.
 
 Hours of talk hold stretches as close to a short command as the command itself. They are told
-apart by the search's score, which allows less warping, by their length, and by having no pauses
-around them. The weights are a logistic regression's, of commands against English sentences.
+apart by the search's score, which allows less warping, and by the speech that runs into them.
+The weights are a logistic regression's, of commands against English sentences.
 """
 
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 
-from .clips import FRAME_SAMPLES, SAMPLE_RATE, frames_of
+from .clips import PEAK_LEVEL, SAMPLE_RATE, frames_of, peak_of
+from .speech import WINDOW_SAMPLES, SpeechFinder
 
-CLOSENESS_WEIGHT, SCORE_WEIGHT = 0.594, 0.485  # each as a share of the threshold
-LENGTH_WEIGHT = 0.067  # of its logarithm
-USUAL_SECONDS, LONG_SECONDS = 0.64, 1.0
-PAUSE_WEIGHT = 0.009  # for each decibel that the shallower pause lacks
-NO_PAUSE_DB, FULL_PAUSE_DB = 5, 25
-PAUSE_SAMPLES = 8 * FRAME_SAMPLES
+CLOSENESS_WEIGHT, SCORE_WEIGHT = 0.6, 0.4  # each as a share of the threshold
+TALK_WEIGHT = 0.28
+SHORT_SECONDS, SHORTNESS_WEIGHT = 0.45, 0.1  # of the logarithm of a length under that
+
+BEFORE_SAMPLES, AFTER_SAMPLES = 16 * WINDOW_SAMPLES, 5 * WINDOW_SAMPLES  # more would be waited for
+NEAREST_BEFORE, NEAREST_AFTER = 3, 2  # windows
+SAME_VOICE_DB, BACKGROUND_DB = 10, 18  # how much fainter the speech around is
 
 USUAL_THRESHOLD = 0.265
-# A clip is meant to hold a command, so less will do, by how many decibels the stretch is louder
-# than the rest: a little less amid speech, and much less over a background. Not so in quiet.
-NEEDED_IN_A_CLIP = {3: 0.93, 8: 0.72, 24: 0.75, 30: 1.0}
+# Evidence is a share of the threshold, but other talk lies no further from commands whose
+# threshold is low. So under these thresholds, more is needed.
+LEAST_IN_A_STREAM, LEAST_IN_A_CLIP = USUAL_THRESHOLD, 0.22
+NEEDED, NEEDED_AMID_OTHER_SOUND = 0.89, 0.76
 QUIET_DB = 27  # from a clip's loudest frame down to its background
 
 
@@ -29,41 +32,56 @@ class Proposal(NamedTuple):
     """A stretch that the search found like a command. `start` and `end` count samples."""
 
     clip: np.ndarray  # with margins, and levelled
+    surrounded: np.ndarray  # with `BEFORE_SAMPLES` and `AFTER_SAMPLES`
     start: int
     end: int
     score: float  # the search's, as a share of its threshold
-    pause_db: float  # from its loudest frame down to the sound on its louder side
-
-    def evidence(self, closeness: float) -> float:
-        """Given its closeness as a share of the threshold."""
-        seconds = min((self.end - self.start) / SAMPLE_RATE, LONG_SECONDS)
-        lacking = FULL_PAUSE_DB - np.clip(self.pause_db, NO_PAUSE_DB, FULL_PAUSE_DB)
-        return float(
-            CLOSENESS_WEIGHT * closeness
-            + SCORE_WEIGHT * self.score
-            + LENGTH_WEIGHT * np.log(seconds / USUAL_SECONDS)
-            - PAUSE_WEIGHT * lacking
-        )
 
 
-def pause_db(surrounded: np.ndarray) -> float:
-    """Of a stretch that comes with `PAUSE_SAMPLES` of the sound on each side."""
-    levels, side = levels_db(surrounded), PAUSE_SAMPLES // FRAME_SAMPLES
-    return float(levels[side:-side].max() - max(levels[:side].mean(), levels[-side:].mean()))
+class Evidence(NamedTuple):
+    """Call it with a proposal's closeness, as a share of the threshold."""
+
+    without_closeness: float
+    is_alone: bool  # whether no speech touches it
+
+    @classmethod
+    def of(cls, proposal: Proposal, finder: SpeechFinder) -> Self:
+        edges = BEFORE_SAMPLES, -AFTER_SAMPLES
+        gain = PEAK_LEVEL / peak_of(proposal.surrounded[slice(*edges)])
+        before, stretch, after = np.split((gain * proposal.surrounded).clip(-1, 1), edges)
+        # Each side is heard towards the stretch, as the detector is slow to forget speech.
+        speech_before = finder.probabilities_afresh(before)[-NEAREST_BEFORE:].mean()
+        speech_after = finder.probabilities_afresh(after[::-1])[-NEAREST_AFTER:].mean()
+        speech = min(speech_before + speech_after, 1)
+
+        around = max(np.quantile(_plain_levels_db(side), 0.9) for side in (before, after))
+        fainter = _plain_levels_db(stretch).max() - around
+        background = speech_before * np.interp(fainter, (SAME_VOICE_DB, BACKGROUND_DB), (0, 1))
+        shortness = max(np.log(SHORT_SECONDS * SAMPLE_RATE / len(stretch)), 0)
+        against = TALK_WEIGHT * speech * (1 - background) + SHORTNESS_WEIGHT * shortness
+        return cls(float(SCORE_WEIGHT * proposal.score - against), bool(speech < 0.5))
+
+    def __call__(self, closeness: float) -> float:
+        return CLOSENESS_WEIGHT * closeness + self.without_closeness
 
 
-def needed_in_a_stream(threshold: float) -> float:
-    """Other talk lies no further from commands whose threshold is low, so those need more."""
-    return max(1.0, USUAL_THRESHOLD / threshold)
+class Needed(NamedTuple):
+    """The evidence that a proposal must have."""
 
+    amid_speech: float
+    alone: float
 
-def needed_in_a_clip(clip: np.ndarray, proposal: Proposal) -> float:
-    """The evidence that a stretch of this clip needs."""
-    levels = levels_db(clip)
-    stretch = slice(proposal.start // FRAME_SAMPLES, proposal.end // FRAME_SAMPLES)
-    rest = np.delete(levels, stretch)
-    prominence = levels[stretch].max() - np.quantile(rest, 0.9) if len(rest) else 0
-    return float(np.interp(prominence, list(NEEDED_IN_A_CLIP), list(NEEDED_IN_A_CLIP.values())))
+    @classmethod
+    def in_a_stream(cls, threshold: float) -> Self:
+        needed = NEEDED * max(1.0, LEAST_IN_A_STREAM / threshold)
+        return cls(needed, needed)
+
+    @classmethod
+    def in_a_clip(cls, threshold: float, is_quiet: bool) -> Self:
+        """A clip is meant to hold a command, so less will do where other sound may spoil it."""
+        scale = max(1.0, LEAST_IN_A_CLIP / threshold)
+        less = scale * NEEDED_AMID_OTHER_SOUND
+        return cls(less, scale * NEEDED if is_quiet else less)
 
 
 def is_quiet(clip: np.ndarray) -> bool:
@@ -76,3 +94,7 @@ def levels_db(sound: np.ndarray) -> np.ndarray:
     """Of each frame, with the treble raised, as consonants are faint."""
     frames = frames_of(sound)
     return 10 * np.log10(frames.var(axis=1) + 2 * np.diff(frames).var(axis=1) + 1e-12)
+
+
+def _plain_levels_db(sound: np.ndarray) -> np.ndarray:
+    return 10 * np.log10(frames_of(sound).var(axis=1) + 1e-12)

@@ -39,7 +39,12 @@ class Matcher:
     @classmethod
     def learn(cls, whitening: Whitening, clips: Sequence[np.ndarray], intents: np.ndarray) -> Self:
         templates = Packed(whitening(clips))
-        similarity = similarities(templates, templates)
+        return cls._solved(whitening, templates, intents, similarities(templates, templates))
+
+    @classmethod
+    def _solved(
+        cls, whitening: Whitening, templates: Packed, intents: np.ndarray, similarity: np.ndarray
+    ) -> Self:
         weights = np.linalg.solve(_ridged(similarity), _targets(intents))
         return cls(whitening, templates, intents, similarity, weights)
 
@@ -49,8 +54,14 @@ class Matcher:
         across = similarities(added, self.templates)
         similarity = np.block([[self.similarity, across.T], [across, similarities(added, added)]])
         templates, intents = Packed([*self.templates, *added]), np.append(self.intents, intents)
-        weights = np.linalg.solve(_ridged(similarity), _targets(intents))
-        return type(self)(self.whitening, templates, intents, similarity, weights)
+        return self._solved(self.whitening, templates, intents, similarity)
+
+    def without(self, intent: int) -> Self:
+        """Had one intent never been enrolled, but for the whitening. Later ones move down."""
+        kept = np.flatnonzero(self.intents != intent)
+        templates = Packed([self.templates[number] for number in kept])
+        intents = self.intents[kept] - (self.intents[kept] > intent)
+        return self._solved(self.whitening, templates, intents, self.similarity[np.ix_(kept, kept)])
 
     def compare(self, clips: Sequence[np.ndarray]) -> Comparison:
         placed = Packed(self.whitening(clips))

@@ -1,16 +1,18 @@
 """Enrolled commands and an encoder, which together answer clips and listen."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
+from typing import Self
 
 import numpy as np
 
 from slurpfood_prep.errors import InputError
 
 from .answer import Answer, Reason
+from .clips import at_fixed_level
 from .commands import Commands
-from .evidence import Proposal, is_quiet, needed_in_a_clip, needed_in_a_stream
+from .evidence import BEFORE_SAMPLES, Evidence, Needed, Proposal, is_quiet
 from .search import SENTENCE_STEPS
 from .speech import SpeechFinder
 from .spotting import LIVE_HOP, STEP_SAMPLES, Spotter
@@ -22,7 +24,8 @@ CONFIDENCE_SLOPE = 20  # a closeness 0.15 above the threshold gives a confidence
 CLIP_HOP = 20  # steps; nobody waits for the start of a clip to be answered
 SHORTEST_WORD_SAMPLES = 6000  # with the speech finder's margins
 MOST_CLOSENESS_OVER_SCORE = 0.7  # so a proposal that would fail even with this is not encoded
-SCOUT_DOUBTS = (-0.08, 0.18)  # evidence within these of what is needed gets a second opinion
+SCOUT_DOUBTS = (-0.12, 0.18)  # evidence within these of what is needed gets a second opinion
+SECOND_OPINION_WEIGHT = 2 / 3
 
 
 def checked_sensitivity(sensitivity: float) -> float:
@@ -76,10 +79,40 @@ class CommandRecogniser:
             answers[index] = answer
         return answers
 
+    def search(self, clip: np.ndarray, speech_samples: int) -> list[Answer]:
+        """The commands in parts of a clip or, if it has none, the parts that were refused."""
+        quiet = is_quiet(clip)
+        needs = Needed.in_a_clip((self.scout or self).commands.threshold, quiet)
+        # A lone word in quiet has had its hearing, and a second would only let near misses in.
+        room = speech_samples - SHORTEST_WORD_SAMPLES if quiet else len(clip)
+        if room < STEP_SAMPLES * self.commands.matcher.templates.lengths.min():
+            return []
+        tried: list[Answer | None] = []
+
+        def verify(proposal: Proposal) -> Answer | None:
+            if proposal.end - proposal.start > room:
+                return None
+            tried.append(self._verify(proposal, needs))
+            return tried[-1]
+
+        spotter = self._spotter(verify, CLIP_HOP)
+        spots = spotter.hear(clip) + spotter.finish()
+        return [spot.answer for spot in spots] or list(filter(None, tried))
+
+    def closeness_of(self, answer: Answer) -> float:
+        """The closeness that would give a whole clip this answer's confidence."""
+        odds = answer.confidence / max(1 - answer.confidence, np.finfo(float).eps)
+        return float(self.threshold + np.log(odds) / CONFIDENCE_SLOPE)
+
+    def without(self, label: str) -> Self:
+        """Had one command never been enrolled."""
+        scout = self.scout and self.scout.without(label)
+        return replace(self, commands=self.commands.without(label), scout=scout)
+
     def spotter(self) -> Spotter:
         """A listener for one unbroken stretch of sound."""
-        needed = needed_in_a_stream((self.scout or self).commands.threshold)
-        return self._spotter(partial(self._verify, needed=needed), LIVE_HOP)
+        needs = Needed.in_a_stream((self.scout or self).commands.threshold)
+        return self._spotter(partial(self._verify, needs=needs), LIVE_HOP)
 
     def encode(self, clips: Sequence[np.ndarray]) -> list[np.ndarray]:
         """Each clip's frames. Override it where clips are faster together."""
@@ -101,34 +134,26 @@ class CommandRecogniser:
         confidence = float(1 / (1 + np.exp(-CONFIDENCE_SLOPE * margin)))
         return Answer.of(label, confidence, "no_match" if margin < 0 else None)
 
-    def _verify(self, proposal: Proposal, needed: float) -> Answer | None:
-        if proposal.evidence(proposal.score + MOST_CLOSENESS_OVER_SCORE) < needed:
+    def _verify(self, proposal: Proposal, needs: Needed) -> Answer | None:
+        evidence = Evidence.of(proposal, self.finder)
+        needed = needs.alone if evidence.is_alone else needs.amid_speech
+        if evidence(proposal.score + MOST_CLOSENESS_OVER_SCORE) < needed:
             return None
         clip = proposal.clip
         if proposal.end - proposal.start >= SENTENCE_STEPS * STEP_SAMPLES:
             clip = self.finder.speech_only(clip, full_margins=True)
         (label,), (closeness,) = (self.scout or self)._judge([clip])
-        if self.scout and SCOUT_DOUBTS[0] < proposal.evidence(closeness) - needed < SCOUT_DOUBTS[1]:
+        if self.scout and SCOUT_DOUBTS[0] < evidence(closeness) - needed < SCOUT_DOUBTS[1]:
+            if evidence.is_alone:  # cut as the takes were, and not as flatters the match
+                nearby = at_fixed_level(proposal.surrounded[BEFORE_SAMPLES // 2 :])
+                clip = self.finder.speech_only(nearby, full_margins=True)
             (label,), (second_opinion,) = self._judge([clip])
-            closeness = (closeness + second_opinion) / 2
-        return self._answer(label, proposal.evidence(closeness) / needed)
+            closeness += SECOND_OPINION_WEIGHT * (second_opinion - closeness)
+        return self._answer(label, evidence(closeness) / needed)
 
     def _refusal_or_part(self, whole: Answer, clip: np.ndarray, speech_samples: int) -> Answer:
         """The answer to a clip that, as a whole, is no command."""
-        # A lone word in quiet has had its hearing, and a second would only let near misses in.
-        room = speech_samples - SHORTEST_WORD_SAMPLES if is_quiet(clip) else len(clip)
-        answers = [whole]
-
-        def verify(proposal: Proposal) -> Answer | None:
-            if proposal.end - proposal.start > room:
-                return None
-            answers.append(self._verify(proposal, needed_in_a_clip(clip, proposal)) or whole)
-            return answers[-1]
-
-        if room >= STEP_SAMPLES * self.commands.matcher.templates.lengths.min():
-            spotter = self._spotter(verify, CLIP_HOP)
-            answers = [spot.answer for spot in spotter.hear(clip) + spotter.finish()] or answers
-        best = max(answers, key=lambda answer: answer.confidence)
+        best = max([whole, *self.search(clip, speech_samples)], key=lambda one: one.confidence)
         if not best.reason or self.commands.always_answers:
             return Answer.of(best.best_guess, best.confidence)
         reason: Reason = "no_match" if self.finder.has_speech(clip) else "no_speech"

@@ -91,6 +91,11 @@ class SpeechFinder:
         probabilities, hidden, cell = _session(self.detector).run(None, inputs)
         return probabilities, (hidden, cell)
 
+    def probabilities_afresh(self, samples: np.ndarray) -> np.ndarray:
+        """`probabilities` of whole windows that follow no other sound."""
+        led = np.pad(samples, (CONTEXT_SAMPLES, 0)).astype(np.float32)
+        return self.probabilities(led, NOTHING_HEARD)[0]
+
     def _find_speech(self, clip: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The clip between two leads of silence, and a mask of the samples to keep."""
         leads = _leads(clip)
@@ -129,11 +134,7 @@ def _stretches(shares: np.ndarray, in_clip: np.ndarray) -> np.ndarray:
 def _both_ways(finder: SpeechFinder, float32_bytes: bytes) -> tuple[np.ndarray, np.ndarray]:
     """The detector is late to start and late to stop, so it also hears the clip backwards."""
     samples = np.frombuffer(float32_bytes, np.float32)
-    forwards, backwards = (
-        finder.probabilities(np.pad(one_way, (CONTEXT_SAMPLES, 0)), NOTHING_HEARD)[0]
-        for one_way in (samples, samples[::-1])
-    )
-    return forwards, backwards[::-1]
+    return finder.probabilities_afresh(samples), finder.probabilities_afresh(samples[::-1])[::-1]
 
 
 @functools.cache

@@ -8,7 +8,7 @@ import numpy as np
 from .answer import Answer
 from .clips import FRAME_SAMPLES, at_fixed_level
 from .commands import Commands
-from .evidence import PAUSE_SAMPLES, Proposal, levels_db, pause_db
+from .evidence import AFTER_SAMPLES, BEFORE_SAMPLES, Proposal, levels_db
 from .search import Match, Search
 from .steps import EDGE_FRAMES, FRAMES_PER_STEP, Encoder, in_twos
 
@@ -130,8 +130,8 @@ class Spotter:
     def _proposal(self, match: Match) -> Proposal:
         start, end = match.start * STEP_SAMPLES, match.end * STEP_SAMPLES
         clip = self._clip(start - MARGIN_SAMPLES, end + MARGIN_SAMPLES)
-        pause = pause_db(self._clip(start - PAUSE_SAMPLES, end + PAUSE_SAMPLES))
-        return Proposal(clip, start, end, match.score / self._threshold, pause)
+        surrounded = self._clip(start - BEFORE_SAMPLES, end + AFTER_SAMPLES)
+        return Proposal(clip, surrounded, start, end, match.score / self._threshold)
 
     def _is_worth_trying(self, match: Match) -> bool:
         """Unless a better one clashes with it. That may be the start of a longer command."""

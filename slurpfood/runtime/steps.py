@@ -1,6 +1,7 @@
 """The sequence that is matched: an encoder's frames of the speech, made fewer and whitened."""
 
 from collections.abc import Callable, Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -24,15 +25,21 @@ class Whitening(NamedTuple):
         return np.split(steps, np.cumsum([len(clip) for clip in clips[:-1]], dtype=int))
 
 
+def remembering(encoder: Encoder, clips: int | None) -> Encoder:
+    """For several models that hear the same sound: the last few `clips` are not encoded again."""
+    once = lru_cache(clips)(lambda samples: encoder(np.frombuffer(samples, np.float32).copy()))
+    return lambda clip: once(clip.astype(np.float32).tobytes())
+
+
 def as_steps(frames: np.ndarray) -> np.ndarray:
     """An encoder's frames without their edges, averaged in twos: a quarter of DTW's work."""
     return in_twos(frames[EDGE_FRAMES:-EDGE_FRAMES] if len(frames) > 2 * EDGE_FRAMES else frames)
 
 
 def in_twos(frames: np.ndarray) -> np.ndarray:
-    starts = np.arange(0, len(frames), FRAMES_PER_STEP)
-    counts = np.diff(starts, append=len(frames)).astype(np.float32)
-    return np.add.reduceat(frames, starts) / counts[:, None]
+    """The mean of each pair. An odd one at the end is paired with itself."""
+    firsts = np.arange(0, len(frames), FRAMES_PER_STEP)
+    return (frames[firsts] + frames[np.minimum(firsts + 1, len(frames) - 1)]) / 2
 
 
 def normalised(steps: np.ndarray) -> np.ndarray:
