@@ -13,6 +13,7 @@ from slurpfood.statistics import Estimate, accuracy_interval
 GAIN = {1: 0.76, 2: 1.18}
 USUAL_CLOSENESS = 0.36
 THRESHOLD_WITHOUT_TRIALS = 0.275
+THRESHOLD_OF_ONE_SPEAKER = 0.235  # how well she matches herself says nothing of other voices
 LEAST_REFUSED = 0.9  # of other words, by a threshold under the usual one
 LEAST_SHARE_OF_GAP = 0.35  # from unrelated words up to commands, for an encoder of another scale
 
@@ -42,6 +43,8 @@ def choose_threshold(trials: pd.DataFrame, speakers: int) -> float:
     command = right["closeness"].median() * GAIN.get(speakers, 1)
     unrelated = right["closeness_if_unknown"].quantile(0.25)
     usual = USUAL_THRESHOLD * np.sqrt(max(command, 0) / USUAL_CLOSENESS)
+    if speakers == 1:
+        usual = THRESHOLD_OF_ONE_SPEAKER
     safe = min(_as_new_words(right, speakers).quantile(LEAST_REFUSED), USUAL_THRESHOLD)
     return float(max(usual, safe, unrelated + LEAST_SHARE_OF_GAP * (command - unrelated)))
 
