@@ -70,7 +70,8 @@ def enrol(
     if across_speakers and not always_answers:
         whole = model.recogniser()
         scout = Rehearsal.of(small_trials, whole.scout) if small_trials and whole.scout else None
-        rates, small_rates = Rehearsal.of(trials, whole, scout).rates(), scout and scout.rates()
+        rates = Rehearsal.of(trials, whole, scout).rates()
+        small_rates = scout.rates() if scout else None
     advice = Advice(
         recordings,
         trials.rows,
