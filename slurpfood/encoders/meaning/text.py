@@ -11,6 +11,7 @@ from torch import nn
 from transformers import AutoTokenizer
 
 from slurpfood.encoders.base import identity_of
+from slurpfood.encoders.meaning.eight_bits import in_eight_bits
 from slurpfood.encoders.precision import has_bf16
 from slurpfood.encoders.pretrained import config_of
 from slurpfood_prep.digest import digest
@@ -54,11 +55,11 @@ class TextModel(nn.Module):
         return self.model.device
 
     def working_model(self) -> Any:
-        """The model as it is where bfloat16 is fast, and elsewhere a float32 copy."""
+        """The model as it is where bfloat16 is fast, and elsewhere a copy that suits the device."""
         # Not on a GPU, which sums in an order that depends on the batch: bfloat16 would show it.
         if self.device.type == "cpu" and has_bf16(self.device):
             return self.model.eval()
-        return _in_float32(self.model, self.device)
+        return _working_copy(self.model, self.device)
 
     def settings(self) -> dict[str, Any]:
         return {"config": self.config}
@@ -76,5 +77,7 @@ class TextModel(nn.Module):
 
 
 @functools.lru_cache(maxsize=4)
-def _in_float32(model: Any, device: torch.device) -> Any:
+def _working_copy(model: Any, device: torch.device) -> Any:
+    if device.type == "cpu":
+        return in_eight_bits(model)
     return copy.deepcopy(model).to(device, torch.float32).eval()

@@ -10,12 +10,13 @@ from pathlib import Path
 from typing import Any, NamedTuple, Self
 
 import torch
+from safetensors.torch import load, save
 from tokenizers import Tokenizer
 from torch import Tensor
 from transformers import WhisperConfig, WhisperFeatureExtractor, WhisperModel
 from transformers.convert_slow_tokenizer import bytes_to_unicode
 
-from slurpfood.audio import SAMPLE_RATE
+from slurpfood.audio import SAMPLE_RATE, load_audio
 from slurpfood.encoders.base import Backbone
 from slurpfood.encoders.hub import load_pretrained, model_folder
 from slurpfood.encoders.meaning.text import (
@@ -24,22 +25,20 @@ from slurpfood.encoders.meaning.text import (
     pretrained_tokenizer,
     read_tokenizer,
 )
-from slurpfood.encoders.meaning.whisper_search import (
-    Decoding,
-    EncodedClip,
-    beam_search,
-    encode,
-    next_token_logits,
-)
+from slurpfood.encoders.meaning.whisper_encoder import EncodedClip, Silence, encode
+from slurpfood.encoders.meaning.whisper_search import Decoding, Searched, beam_search
+from slurpfood.encoders.precision import exact_inference
 from slurpfood.encoders.pretrained import architecture
+from slurpfood.paths import sample_speech
 from slurpfood_prep.errors import InputError
 from slurpfood_prep.files import read_json
 
 GENERATION_FILE = "generation_config.json"
+SILENCE_FILE = "silence.safetensors"
 ENGLISH_ONLY_END = 50256  # the id of <|endoftext|> in the vocabulary of the .en models
 FRAME_SAMPLES = 320
 SECONDS_AT_ONCE = 90  # bounds the memory of a search
-PAUSE_FRAMES = 28  # this much of the silence after a clip is not thinned
+PAUSE_FRAMES = 8  # this much of the silence after a clip is computed with it
 # A cap on what a clip may say, which stops a hypothesis that repeats itself.
 SPARE_TOKENS = 8
 ENGLISH_TOKENS_PER_SECOND = 8
@@ -119,7 +118,22 @@ class Transcriber(TextModel, Backbone):
             model = WhisperModel(WhisperConfig(**architecture(settings["config"])))
         model = model.bfloat16().to_empty(device="cpu")
         options = [settings[key] for key in ("prompt", "banned", "beams")]
-        return cls(model, read_tokenizer(folder), *options)
+        transcriber = cls(model, read_tokenizer(folder), *options)
+        if (folder / SILENCE_FILE).is_file():  # older models lack it
+            transcriber.silence = Silence(**load((folder / SILENCE_FILE).read_bytes()))
+        return transcriber
+
+    def save_files(self, folder: Path) -> None:
+        super().save_files(folder)
+        (folder / SILENCE_FILE).write_bytes(save(self.silence._asdict()))
+
+    @functools.cached_property
+    def silence(self) -> Silence:
+        """Saved with a model, which then gives its first answer seconds sooner."""
+        speech = torch.from_numpy(load_audio(*sample_speech(1))[:SAMPLE_RATE])
+        with exact_inference(self.device):
+            mel = self._mel(speech, self.window_samples)
+            return Silence.after(self.working_model(), mel, _frames_with_pause(speech))
 
     def settings(self) -> dict[str, Any]:
         own = {"prompt": self.prompt, "banned": self.banned, "beams": self.beams}
@@ -173,27 +187,33 @@ class Transcriber(TextModel, Backbone):
             most_tokens=[self.most_tokens(window) for window in windows],
             beams=self.beams,
         )
+        return list(map(self._n_best, found))
+
+    def _n_best(self, found: Searched) -> NBest:
+        in_language = 1.0
+        if "<|transcribe|>" in self.prompt:  # Whisper's own guess, where the prompt names one
+            in_language = float(found.opening_logits.softmax(0)[self._token_id(self.prompt[1])])
         return [
-            [Hypothesis(self.tokenizer.decode(ids).strip(), score, sure) for ids, score in one]
-            for one, sure in zip(found, self._in_language(whisper, encoded), strict=True)
+            Hypothesis(self.tokenizer.decode(tokens).strip(), log_probability, in_language)
+            for tokens, log_probability, _ in found.beams
         ]
 
-    def _in_language(self, whisper: Any, clips: list[EncodedClip]) -> list[float]:
-        """Whisper's own guess, made where the prompt names the language."""
-        if "<|transcribe|>" not in self.prompt:
-            return [1.0] * len(clips)
-        start, language = map(self._token_id, self.prompt[:2])
-        return next_token_logits(whisper, clips, start).softmax(1)[:, language].tolist()
-
     def _encode(self, whisper: Any, window: Tensor) -> EncodedClip:
-        frames = len(window) // FRAME_SAMPLES + PAUSE_FRAMES
+        samples = min(_frames_with_pause(window) * FRAME_SAMPLES, self.window_samples)
+        return encode(whisper, self._mel(window, samples), self.silence)
+
+    def _mel(self, window: Tensor, padded_to: int) -> Tensor:
         mel = self.spectrogram(
             window.cpu().numpy(),
             sampling_rate=SAMPLE_RATE,
-            max_length=min(frames * FRAME_SAMPLES, self.window_samples),
+            max_length=padded_to,
             return_tensors="pt",
         )
-        return encode(whisper, mel.input_features[0].to(self.device))
+        return mel.input_features[0].to(self.device)
+
+
+def _frames_with_pause(window: Tensor) -> int:
+    return len(window) // FRAME_SAMPLES + PAUSE_FRAMES
 
 
 def _languages(generation: dict[str, Any], tokenizer: Tokenizer) -> list[str]:
