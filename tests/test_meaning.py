@@ -4,17 +4,21 @@ import json
 import math
 import shutil
 import zlib
+from unittest.mock import patch
 
 import pytest
 import torch
 import transformers
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
-from slurpfood.encoders.meaning import text
+from slurpfood.encoders.meaning import eight_bits, text, whisper_encoder
 from slurpfood.encoders.meaning.backbone import MeaningBackbone, embed
 from slurpfood.encoders.meaning.ngrams import ngram_indicators
 from slurpfood.encoders.meaning.sentences import SentenceEncoder
 from slurpfood.encoders.meaning.transcriber import Hypothesis, Transcriber
-from slurpfood.encoders.meaning.whisper_search import beam_search, encode
+from slurpfood.encoders.meaning.whisper_encoder import Silence, encode
+from slurpfood.encoders.meaning.whisper_search import Decoding, beam_search
 from slurpfood.testing import check_backbone
 from slurpfood_prep.errors import InputError
 
@@ -52,27 +56,77 @@ def transcriber(tiny_meaning):
 
 def log_probability(whisper, clip, tokens):
     """By transformers, with the clip padded to 30 s."""
-    tokens = tokens[: tokens.index(END) + 1] if END in tokens else tokens
     states = whisper(mel_of(clip), decoder_input_ids=torch.tensor([PROMPT + tokens[:-1]]))[0][0]
     logits = states[len(PROMPT) - 1 :] @ whisper.decoder.embed_tokens.weight.T
     steps = logits.index_fill(1, BANNED, -math.inf).log_softmax(1)
     return steps[range(len(tokens)), tokens].sum().item()
 
 
-@pytest.mark.parametrize("stride", [1, 24])
-def test_the_search_scores_hypotheses_as_whisper_does(whisper, stride):
-    if stride > 1:  # thinning is exact where the silent frames are all alike
-        whisper.encoder.embed_positions.weight[60:] = whisper.encoder.embed_positions.weight[60]
+def encoded_exactly(whisper, clip):
+    """Beside the silence that follows this very clip."""
+    silence = Silence.after(whisper, mel_of(clip)[0], spoken_frames=78)
+    return encode(whisper, mel_of(clip, max_length=80 * 320)[0], silence)
+
+
+@pytest.mark.parametrize("groups", [32, 1500])
+def test_the_search_scores_hypotheses_as_whisper_does(whisper, monkeypatch, groups):
+    monkeypatch.setattr(whisper_encoder, "SILENCE_GROUPS", groups)
+    if groups < 1500:  # grouping is exact where there are no more kinds of silent frame
+        positions = whisper.encoder.embed_positions.weight
+        positions[78:] = positions[78 + torch.arange(1500 - 78) ** 2 % 13]
     clips = [noise(1), noise(0.7)]
-    encoded = [encode(whisper, mel_of(clip, max_length=25_600)[0], stride) for clip in clips]
+    encoded = [encoded_exactly(whisper, clip) for clip in clips]
     found = beam_search(whisper, encoded, PROMPT, BANNED, END, most_tokens=[7, 3], beams=4)
-    assert any(END in tokens[:-1] for tokens, _ in found[0])
-    for clip, beams in zip(clips, found, strict=True):
-        scores = [score for _, score in beams]
-        assert len({tuple(tokens) for tokens, _ in beams}) == 4
+    assert any(len(beam.tokens) < 7 for beam in found[0].beams)
+    for clip, (beams, _) in zip(clips, found, strict=True):
+        scores = [beam.log_probability for beam in beams]
+        assert len({tuple(beam.tokens) for beam in beams}) == 4
         assert scores == sorted(scores, reverse=True)
-        expected = [log_probability(whisper, clip, tokens) for tokens, _ in beams]
+        expected = [log_probability(whisper, clip, beam.tokens) for beam in beams]
         assert scores == pytest.approx(expected, abs=2e-3)
+
+
+def test_a_saved_recogniser_has_its_silence_ready(transcriber, tmp_path):
+    transcriber.save_files(tmp_path)
+    with patch.object(Silence, "after", None):
+        silence = Transcriber.rebuild(transcriber.settings(), tmp_path).silence
+    torch.testing.assert_close(vars(silence), vars(transcriber.silence))
+
+
+@pytest.fixture
+def in_eight_bits(monkeypatch):
+    """Even the products of tiny models."""
+    monkeypatch.setattr(text, "has_bf16", lambda device: False)
+    monkeypatch.setattr(eight_bits, "FEWEST_WEIGHTS", 0)
+
+
+@given(st.integers(1, 70), st.integers(1, 70), st.integers(1, 40), st.floats(-4, 4))
+@settings(max_examples=20, deadline=None, derandomize=True)
+def test_eight_bits_give_each_row_its_own_product(inputs, outputs, count, shift):
+    torch.manual_seed(0)
+    weight, bias = torch.randn(outputs, inputs), torch.randn(outputs)
+    rows = (torch.randn(count, inputs) + shift) * torch.logspace(-3, 3, count)[:, None]
+    rows[count // 2] = 0
+    linear = eight_bits.EightBitLinear(weight, bias)
+    with patch.object(torch, "get_num_threads", return_value=2):
+        together = linear(rows)
+    assert torch.equal(together, torch.stack([linear(row) for row in rows]))
+    error = (together - (rows @ weight.T + bias)).abs()
+    assert (error <= 0.03 * rows.norm(dim=1, keepdim=True) * weight.abs().amax(1) + 1e-6).all()
+
+
+def test_eight_bits_do_not_overflow_at_their_limits():
+    linear = eight_bits.EightBitLinear(torch.tensor([[1.0], [-1.0]]).expand(2, 64))
+    assert linear(torch.ones(64)).tolist() == pytest.approx([64, -64])
+
+
+def test_eight_bits_change_a_recogniser_little(tiny_meaning, whisper, in_eight_bits):
+    transcriber, clip = Transcriber.from_source(tiny_meaning["encoder_source"], "en", 1), noise(1)
+    first = [
+        Decoding(model, transcriber._encode(model, clip), PROMPT, END).first
+        for model in (transcriber.working_model(), whisper)
+    ]
+    assert 0 < (first[0] - first[1]).std() < 0.05 * first[1].std()
 
 
 def scores_of(n_best):
@@ -112,9 +166,8 @@ def test_clips_at_the_window_s_edges_are_transcribed(tiny_meaning, seconds):
 
 
 @pytest.mark.parametrize("has_bfloat16", [True, False])
-def test_the_backbone_keeps_the_rules(tiny_meaning, monkeypatch, has_bfloat16):
-    if not has_bfloat16:
-        monkeypatch.setattr(text, "has_bf16", lambda device: False)
+def test_the_backbone_keeps_the_rules(tiny_meaning, monkeypatch, in_eight_bits, has_bfloat16):
+    monkeypatch.setattr(text, "has_bf16", lambda device: has_bfloat16)
     readers = [tiny_meaning["sentence_encoders"]] * 2
     backbone = MeaningBackbone.from_sources(tiny_meaning["encoder_source"], readers, "fi", 2, 64)
     identity = backbone.identity()

@@ -7,11 +7,14 @@ same to the last bit, whatever shares its batch.
 import copy
 import functools
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
 import torch
 import torch.nn.functional as F
+from onnx import TensorProto
 from torch import Tensor, nn
 
 from slurpfood.encoders.onnx.graph import Value
@@ -20,7 +23,7 @@ from slurpfood.runtime.encoder import open_session
 
 LARGEST_INPUT = 255.0
 LARGEST_WEIGHT = 63  # x86 without VNNI adds two products in 16 bits, which more would overflow
-ROWS_ROUNDED_AT_ONCE = 4096  # a vocabulary in float32 would raise the peak of memory
+ROWS_ROUNDED_AT_ONCE = 64  # larger copies in float32 would leave holes in the heap
 FEWEST_ROWS_A_THREAD = 16
 
 
@@ -65,7 +68,10 @@ class EightBitLinear(nn.Module):
         outputs = _product(graph.samples.reshape(-1, weight.shape[1]), weight.detach())
         if bias is not None:
             outputs += bias.float()
-        self._session = open_session(graph.serialised(outputs=outputs))
+        with TemporaryDirectory() as scratch:  # a session would keep bytes that it was given
+            file = Path(scratch, "product.onnx")
+            file.write_bytes(graph.serialised(outputs=outputs))
+            self._session = open_session(file)
 
     def forward(self, inputs: Tensor) -> Tensor:
         rows = inputs.numpy(force=True).reshape(-1, inputs.shape[-1])
@@ -85,11 +91,12 @@ def _product(rows: Value, weight: Tensor) -> Value:
     parts = zip(*map(_rounded, weight.split(ROWS_ROUNDED_AT_ONCE)), strict=True)
     integers, scales, sums = map(torch.cat, parts)
     lowest = rows.op("ReduceMin", [1]).op("Min", 0.0)
-    step = (rows.op("ReduceMax", [1]) - lowest) / LARGEST_INPUT + TINY
-    offset = (lowest / step).op("Round")
-    levels = (rows / step - offset).op("QuantizeLinear", 1.0)
+    step = (rows.op("ReduceMax", [1]).op("Max", 0.0) - lowest) / LARGEST_INPUT + TINY
+    zero = (lowest / step).op("Neg").op("Round")
+    by_row = step.reshape(-1), zero.op("Cast", to=TensorProto.UINT8).reshape(-1)
+    levels = rows.op("QuantizeLinear", *by_row, axis=0)
     products = levels.op("MatMulIntegerToFloat", integers.T, 1.0, scales, domain="com.microsoft")
-    return (products + offset * sums) * step
+    return (products - zero * sums) * step
 
 
 def _rounded(weight: Tensor) -> tuple[Tensor, Tensor, Tensor]:

@@ -25,7 +25,7 @@ from slurpfood.encoders.meaning.text import (
     pretrained_tokenizer,
     read_tokenizer,
 )
-from slurpfood.encoders.meaning.whisper_encoder import EncodedClip, Silence, encode
+from slurpfood.encoders.meaning.whisper_encoder import EncodedClip, Silence, ThinnedSilence, encode
 from slurpfood.encoders.meaning.whisper_search import Decoding, Searched, beam_search
 from slurpfood.encoders.precision import exact_inference
 from slurpfood.encoders.pretrained import architecture
@@ -38,7 +38,6 @@ SILENCE_FILE = "silence.safetensors"
 ENGLISH_ONLY_END = 50256  # the id of <|endoftext|> in the vocabulary of the .en models
 FRAME_SAMPLES = 320
 SECONDS_AT_ONCE = 90  # bounds the memory of a search
-PAUSE_FRAMES = 8  # this much of the silence after a clip is computed with it
 # A cap on what a clip may say, which stops a hypothesis that repeats itself.
 SPARE_TOKENS = 8
 ENGLISH_TOKENS_PER_SECOND = 8
@@ -91,6 +90,7 @@ class Transcriber(TextModel, Backbone):
         self.prompt, self.banned, self.beams = prompt, banned, beams
         self.spectrogram = WhisperFeatureExtractor(feature_size=model.config.num_mel_bins)
         self.window_samples = model.config.max_source_positions * FRAME_SAMPLES
+        self.has_silence = True  # not so in the first models that were saved
 
     @classmethod
     def from_source(cls, source: str | Path, language: str, beams: int) -> Self:
@@ -119,25 +119,30 @@ class Transcriber(TextModel, Backbone):
         model = model.bfloat16().to_empty(device="cpu")
         options = [settings[key] for key in ("prompt", "banned", "beams")]
         transcriber = cls(model, read_tokenizer(folder), *options)
-        if (folder / SILENCE_FILE).is_file():  # older models lack it
+        transcriber.has_silence = settings.get("has_silence", False)
+        if transcriber.has_silence:
             transcriber.silence = Silence(**load((folder / SILENCE_FILE).read_bytes()))
         return transcriber
 
     def save_files(self, folder: Path) -> None:
         super().save_files(folder)
-        (folder / SILENCE_FILE).write_bytes(save(self.silence._asdict()))
+        if self.has_silence:
+            (folder / SILENCE_FILE).write_bytes(save(vars(self.silence)))
 
     @functools.cached_property
-    def silence(self) -> Silence:
+    def silence(self) -> Silence | ThinnedSilence:
         """Saved with a model, which then gives its first answer seconds sooner."""
+        if not self.has_silence:
+            return ThinnedSilence(self.model.config.encoder_layers)
         speech = torch.from_numpy(load_audio(*sample_speech(1))[:SAMPLE_RATE])
         with exact_inference(self.device):
             mel = self._mel(speech, self.window_samples)
-            return Silence.after(self.working_model(), mel, _frames_with_pause(speech))
+            spoken_frames = len(speech) // FRAME_SAMPLES + Silence.pause_frames
+            return Silence.after(self.working_model(), mel, spoken_frames)
 
     def settings(self) -> dict[str, Any]:
         own = {"prompt": self.prompt, "banned": self.banned, "beams": self.beams}
-        return super().settings() | own
+        return super().settings() | own | {"has_silence": self.has_silence}
 
     def front_end(self, clip: Tensor) -> Tensor:
         return self.front_end_batch([clip])[0]
@@ -199,7 +204,8 @@ class Transcriber(TextModel, Backbone):
         ]
 
     def _encode(self, whisper: Any, window: Tensor) -> EncodedClip:
-        samples = min(_frames_with_pause(window) * FRAME_SAMPLES, self.window_samples)
+        frames = len(window) // FRAME_SAMPLES + self.silence.pause_frames
+        samples = min(frames * FRAME_SAMPLES, self.window_samples)
         return encode(whisper, self._mel(window, samples), self.silence)
 
     def _mel(self, window: Tensor, padded_to: int) -> Tensor:
@@ -210,10 +216,6 @@ class Transcriber(TextModel, Backbone):
             return_tensors="pt",
         )
         return mel.input_features[0].to(self.device)
-
-
-def _frames_with_pause(window: Tensor) -> int:
-    return len(window) // FRAME_SAMPLES + PAUSE_FRAMES
 
 
 def _languages(generation: dict[str, Any], tokenizer: Tokenizer) -> list[str]:

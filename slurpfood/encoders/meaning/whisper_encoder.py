@@ -21,14 +21,24 @@ EDGE_FRAMES = 2  # these last ones feel the edge of the convolutions
 KeysAndValues = tuple[Tensor, Tensor]
 
 
-class Silence(NamedTuple):
+class Padded(NamedTuple):
+    states: Tensor  # [frames, width], which go through the layers
+    means: Tensor  # as in `Silence`, which are only attended to
+    weights: Tensor  # [frames + groups]: how many frames each stands for
+
+
+@dataclass
+class Silence:
     groups: Tensor  # [positions]: the group of each frame
     means: Tensor  # [layers + 1, groups, width]: of each layer's normalised input, and the output
+
+    pause_frames = 8  # so much of it is computed with each clip
 
     @classmethod
     def after(cls, whisper: Any, mel: Tensor, spoken_frames: int) -> Self:
         """From some speech that is padded to 30 s. Without speech, silence comes out otherwise."""
-        encoder, states, by_layer = whisper.encoder, _frames(whisper.encoder, mel), []
+        encoder, by_layer = whisper.encoder, []
+        states = (_frames(encoder, mel) + encoder.embed_positions.weight)[None]
         for layer in encoder.layers:
             by_layer.append(layer.self_attn_layer_norm(states))
             states = layer(states, None)
@@ -37,11 +47,28 @@ class Silence(NamedTuple):
         means = F.normalize(F.one_hot(groups).T.float(), p=1) @ frames
         return cls(F.pad(groups, (spoken_frames, 0), value=NO_GROUP), means)
 
-    def past(self, frames: int) -> tuple[Tensor, Tensor]:
-        """The means of the groups that pad a clip of so many frames, and their sizes there."""
-        padding = self.groups[frames:]
+    def pad(self, frames: Tensor, positions: Tensor) -> Padded:
+        padding = self.groups[len(frames) :]
         groups, sizes = padding[padding != NO_GROUP].unique(return_counts=True)
-        return self.means[:, groups], sizes
+        weights = F.pad(sizes, (len(frames), 0), value=1)
+        return Padded(frames + positions[: len(frames)], self.means[:, groups], weights)
+
+
+@dataclass
+class ThinnedSilence:
+    """What models that were saved without a `Silence` hear: one frame for each run of 24."""
+
+    layers: int
+
+    pause_frames, stride = 28, 24
+
+    def pad(self, frames: Tensor, positions: Tensor) -> Padded:
+        starts = torch.arange(len(positions), device=frames.device)[len(frames) :: self.stride]
+        runs = (len(positions) - starts).clamp(max=self.stride)
+        silent = frames[-1] + positions[starts + runs // 2]
+        states = torch.cat([frames + positions[: len(frames)], silent])
+        no_groups = states.new_empty(self.layers + 1, 0, states.shape[1])
+        return Padded(states, no_groups, F.pad(runs, (len(frames), 0), value=1))
 
 
 @dataclass
@@ -52,15 +79,15 @@ class EncodedClip:
     log_weights: Tensor
 
 
-def encode(whisper: Any, mel: Tensor, silence: Silence) -> EncodedClip:
+def encode(whisper: Any, mel: Tensor, silence: Silence | ThinnedSilence) -> EncodedClip:
     """Encode `[bands, steps]`, which ends in silence unless it fills the whole window."""
-    encoder = whisper.encoder
-    states = _frames(encoder, mel)
-    if states.shape[1] < len(silence.groups):
-        states = states[:, :-EDGE_FRAMES]
-    means, sizes = silence.past(states.shape[1])
-    log_weights = F.pad(sizes.log(), (states.shape[1], 0)).to(states).view(1, 1, 1, -1)
-    *silent_inputs, silent_output = means[:, None].to(states)
+    encoder, positions = whisper.encoder, whisper.encoder.embed_positions.weight
+    frames = _frames(encoder, mel)
+    whole = frames if len(frames) == len(positions) else frames[:-EDGE_FRAMES]
+    padded = silence.pad(whole, positions)
+    states = padded.states[None]
+    log_weights = padded.weights.log().to(states).view(1, 1, 1, -1)
+    *silent_inputs, silent_output = padded.means[:, None].to(states)
     for layer, silent in zip(encoder.layers, silent_inputs, strict=True):
         attention, inputs = layer.self_attn, layer.self_attn_layer_norm(states)
         queries = heads(attention, attention.q_proj(inputs))
@@ -88,9 +115,7 @@ def after_attention(layer: Any, attention: Any, states: Tensor, mixed: Tensor) -
 
 
 def _frames(encoder: Any, mel: Tensor) -> Tensor:
-    positions = encoder.embed_positions.weight
-    frames = F.gelu(encoder.conv2(F.gelu(encoder.conv1(mel.to(positions.dtype))))).T
-    return (positions[: len(frames)] + frames)[None]
+    return F.gelu(encoder.conv2(F.gelu(encoder.conv1(mel.to(encoder.conv1.weight))))).T
 
 
 def _grouped(frames: Tensor) -> Tensor:
