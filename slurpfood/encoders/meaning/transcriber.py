@@ -37,7 +37,7 @@ GENERATION_FILE = "generation_config.json"
 SILENCE_FILE = "silence.safetensors"
 ENGLISH_ONLY_END = 50256  # the id of <|endoftext|> in the vocabulary of the .en models
 FRAME_SAMPLES = 320
-SECONDS_AT_ONCE = 90  # bounds the memory of a search
+SECONDS_AT_ONCE = 45  # bounds the memory of a search
 # A cap on what a clip may say, which stops a hypothesis that repeats itself.
 SPARE_TOKENS = 8
 ENGLISH_TOKENS_PER_SECOND = 8
