@@ -30,11 +30,11 @@ FEWEST_ROWS_A_THREAD = 16
 def in_eight_bits(model: Any) -> Any:
     """A copy of a transformers model that computes in float32, but for its large products."""
     replacements: dict[int, nn.Module] = {}
-    for module in model.modules():
-        if isinstance(module, nn.Linear) and module.weight.numel() >= FEWEST_WEIGHTS:
+    for module in model.modules():  # a subclass may compute something else
+        if type(module) is nn.Linear and module.weight.numel() >= FEWEST_WEIGHTS:
             replacements[id(module)] = EightBitLinear(module.weight, module.bias)
     words = model.get_input_embeddings()
-    if words.weight.numel() >= FEWEST_WEIGHTS:
+    if type(words) is nn.Embedding and words.weight.numel() >= FEWEST_WEIGHTS:
         replacements[id(words)] = EightBitWords(words.weight)
     return copy.deepcopy(model, replacements).float().eval()
 
