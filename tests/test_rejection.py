@@ -66,6 +66,19 @@ def test_right_dev_answers_are_kept_and_far_vectors_are_not(train_rows, dev_rows
     assert not rejection.accepts(of_length(dev + 100)).any()
 
 
+def test_rooms_that_the_fit_has_heard_are_kept_and_a_like_step_elsewhere_is_not():
+    (train, targets), (dev, right) = rows_of(600, 12, 0), rows_of(90, 12, 1)
+    room, language = 8 * torch.eye(12)[[5, 9]]
+    train[:100] += room
+    distant = of_length(dev + room)
+    rejection = Rejection.fit(train, targets, of_length(dev), right, sure_of(right), 0, distant)
+    new = rows_of(200, 12, 2)[0]
+    near, far, foreign = (
+        rejection.accepts(of_length(new + step)).float().mean() for step in (0, room, language)
+    )
+    assert near > 0.9 and far > 0.8 and foreign < 0.05
+
+
 def test_a_long_clip_must_lie_nearer_than_a_short_one():
     dev, targets = rows_of(100, 20, 1)
     rejection = Rejection.fit(*rows_of(300, 20, 0), of_length(dev, 50), targets, sure_of(targets))

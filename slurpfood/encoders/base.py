@@ -32,12 +32,15 @@ class Backbone(nn.Module, ABC):
         True if silence adds nothing to the output. Otherwise pauses are shortened first.
     indicators : int
         How many of a frame's last features are zero unless something, such as a word, is present.
+    halfway : int or None
+        How many trained layers lie below the first of `stages`, if that is not the top.
     """
 
     width: int
     frame_seconds: float | None = None
     ignores_pauses = False
     indicators = 0
+    halfway: int | None = None
 
     @abstractmethod
     def front_end(self, clip: Tensor) -> Tensor:

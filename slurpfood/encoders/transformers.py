@@ -61,8 +61,7 @@ class TransformersBackbone(ClipByClip):
         del layers[used:]
         # Plain lists, so that each layer's weights keep their one name.
         self.layers, self.trained_layers = list(layers), list(layers[frozen:])
-        below = halfway(used, frozen)
-        self.middle = None if below is None else frozen + below - 1
+        self.halfway = halfway(used, frozen)
         self.layer_sum = LayerSum(used) if layer == "weighted" else None
 
         self.convolutions: nn.Module | None = None
@@ -120,9 +119,10 @@ class TransformersBackbone(ClipByClip):
 
     def stages(self, features: Tensor, lengths: Tensor) -> Iterator[Tensor]:
         frames = middle = self(features, lengths)
-        if self.middle is not None:
+        if self.halfway is not None:
+            layer = self.layers[self.halfway - len(self.trained_layers) - 1]
             clips = zip(features, lengths.tolist(), strict=True)
-            states = [self._states(clip[:steps], self.layers[self.middle]) for clip, steps in clips]
+            states = [self._states(clip[:steps], layer) for clip, steps in clips]
             middle = pad_sequence(states, batch_first=True)
         yield middle if middle.shape == frames.shape else frames  # some models narrow as they rise
         yield frames

@@ -25,6 +25,9 @@ MARGIN = 1.45  # times dev's median distance
 LENGTH_POWER = 0.2
 # A recogniser writes foreign speech as plausible words of its own, but knows that it is foreign.
 LEAST_IN_LANGUAGE = 0.25  # unless dev's accents need less
+# An encoder's lower layers hear a room as they do a language, so there the margin is measured.
+KEPT_BESIDE_DISTANT = 0.96  # of dev's right answers
+DISTANT_KEPT = 0.9  # of dev's clips in simulated rooms
 CUES = 2
 
 
@@ -100,29 +103,33 @@ class Rejection:
         dev_targets: Tensor,
         dev_log_probabilities: Tensor,
         indicators: int = 0,
+        distant_dev: Judged | None = None,
     ) -> Self:
         """Learn the labels' places from training, and from dev how far a right answer can lie.
 
         Vectors that end in `indicators` are of text. Those are left out, if there is anything
-        else, as they would make a short sentence near and a long one far.
+        else, as they would make a short sentence near and a long one far. With `distant_dev`,
+        the training vectors must include distant ones too.
         """
         width = train_vectors.shape[1] - indicators or indicators
         gaussians = Gaussians.fit(train_vectors[:, :width].float().cpu(), train_targets.cpu())
         vectors = dev.vectors[:, :width].float().cpu()
         is_right = dev_log_probabilities.argmax(1).cpu() == dev_targets.cpu()
         right = is_right if is_right.any() else ~is_right
-        frames, in_language = dev.cues.unbind(1)
-        distances = gaussians.distances(vectors) * frames**LENGTH_POWER
-        threshold = max(_limit(distances[right]), MARGIN * float(distances.median()))
+        distances = _scaled_distances(gaussians, dev)
+        if distant_dev:
+            distant = _limit(_scaled_distances(gaussians, distant_dev), DISTANT_KEPT)
+            threshold = max(_limit(distances[right], KEPT_BESIDE_DISTANT), distant)
+        else:
+            threshold = max(_limit(distances[right]), MARGIN * float(distances.median()))
         relative = _limit(gaussians.relative_distances(vectors[right])) if indicators else None
-        least_in_language = min(LEAST_IN_LANGUAGE, 1 / _limit(1 / in_language[right]))
+        least_in_language = min(LEAST_IN_LANGUAGE, 1 / _limit(1 / dev.cues[right, 1]))
         return cls(gaussians, threshold, relative, least_in_language=least_in_language)
 
     def accepts(self, clips: Judged) -> Tensor:
         """A bool for each clip of `IntentModel.outputs`."""
         vectors = clips.vectors[:, : len(self.gaussians.scale)].float().cpu()
-        frames, in_language = clips.cues.unbind(1)
-        distances = self.gaussians.distances(vectors) * frames**LENGTH_POWER
+        distances, in_language = _scaled_distances(self.gaussians, clips), clips.cues[:, 1]
         is_near = (distances <= self.threshold) & (in_language >= self.least_in_language)
         if self.relative_threshold is None:
             return is_near
@@ -137,8 +144,13 @@ class Rejection:
         }
 
 
-def _limit(distances: Tensor) -> float:
-    return ROUNDING * float(distances.quantile(RIGHT_ANSWERS_KEPT, interpolation="higher"))
+def _scaled_distances(gaussians: Gaussians, clips: Judged) -> Tensor:
+    vectors = clips.vectors[:, : len(gaussians.scale)].float().cpu()
+    return gaussians.distances(vectors) * clips.cues[:, 0] ** LENGTH_POWER
+
+
+def _limit(distances: Tensor, kept: float = RIGHT_ANSWERS_KEPT) -> float:
+    return ROUNDING * float(distances.quantile(kept, interpolation="higher"))
 
 
 def _principal_axes(rows: Tensor) -> Tensor:

@@ -5,11 +5,13 @@ from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
+import torch
 
 from slurpfood.audio import load_audio
+from slurpfood.audio.augment import Distant
 from slurpfood.audio.speech import has_speech
 from slurpfood.models.intent import IntentModel
-from slurpfood.models.rejection import Rejection
+from slurpfood.models.rejection import Judged, Rejection
 from slurpfood.training.examples import Examples
 from slurpfood.training.scoring import score
 from slurpfood_prep.errors import InputError
@@ -17,6 +19,7 @@ from slurpfood_prep.manifest import members
 
 MOST_ROWS = 2000
 ROWS_HEARD = 60
+TRAINING_ROWS_IN_ROOMS = 150
 MOST_WITHOUT_SPEECH = 0.02
 
 
@@ -27,7 +30,7 @@ def fit_rejection(model: IntentModel, datasets: Mapping[str, Examples]) -> Rejec
     is sampled again as audio, and a run that cannot do so gets no threshold.
     """
     dev = datasets["dev"]
-    clips = _some_clips(dev)
+    clips = _some_clips(dev, ROWS_HEARD)
     if dev.source.is_written:
         heard = [rows.source for rows in datasets.values() if rows.source.kind == "audio"]
         if not (heard and clips):
@@ -37,13 +40,20 @@ def fit_rejection(model: IntentModel, datasets: Mapping[str, Examples]) -> Rejec
         score(model, rows, most_rows=MOST_ROWS, for_rejection=True)
         for rows in (datasets["train"], dev)
     )
+    vectors, targets, distant_dev = seen.vectors, seen.targets, None
+    if model.backbone.halfway is not None and clips:
+        train_clips = _some_clips(datasets["train"], TRAINING_ROWS_IN_ROOMS)
+        vectors = torch.cat([vectors, _in_rooms(model, train_clips).vectors])
+        targets = torch.cat([targets, datasets["train"].targets[list(train_clips)]])
+        distant_dev = _in_rooms(model, clips)
     rejection = Rejection.fit(
-        seen.vectors,
-        seen.targets,
+        vectors,
+        targets,
         held_out.judged,
         held_out.targets,
         held_out.log_probabilities,
         model.backbone.indicators,
+        distant_dev,
     )
     spoken = [has_speech(clip) for own in clips.values() for clip in own]
     return replace(
@@ -54,10 +64,17 @@ def fit_rejection(model: IntentModel, datasets: Mapping[str, Examples]) -> Rejec
     )
 
 
-def _some_clips(examples: Examples) -> dict[int, list[np.ndarray]]:
+def _in_rooms(model: IntentModel, rows: Mapping[int, list[np.ndarray]]) -> Judged:
+    """Each row as it would be judged from across a room. A pair has its recordings' mean."""
+    heard = [model.outputs(list(map(Distant(0), clips)))[0] for clips in rows.values()]
+    parts = zip(*heard, strict=True)
+    return Judged(*(torch.stack(part).mean(1).cpu() for part in parts))
+
+
+def _some_clips(examples: Examples, most_rows: int) -> dict[int, list[np.ndarray]]:
     """The recordings of a few rows, by row. Rows that are read as text may have none."""
     clips = {}
-    for row in np.random.default_rng(0).permutation(len(examples))[:ROWS_HEARD].tolist():
+    for row in np.random.default_rng(0).permutation(len(examples))[:most_rows].tolist():
         with suppress(InputError):
             clips[row] = list(map(load_audio, members(examples.table.iloc[[row]], "wav")))
     return clips
