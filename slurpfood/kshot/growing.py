@@ -9,7 +9,7 @@ from slurpfood.kshot.templates import TemplateClassifier
 from slurpfood.runtime.matcher import Comparison
 from slurpfood.runtime.warping import Packed, similarities
 
-WHITENING_TAKES = 3
+WHITENING_TAKES = 2  # on the tuning speakers, as accurate as all seven
 LABELS = ["wav", "speaker", "intent"]
 
 
