@@ -29,11 +29,11 @@ from slurpfood.encoders.hub import model_folder
 from slurpfood.encoders.meaning.backbone import FEWEST_BEAMS
 from slurpfood.encoders.meaning.text import TOKENIZER_FILE
 from slurpfood.encoders.meaning.transcriber import Transcriber
-from slurpfood.statistics import mean_interval
+from slurpfood.statistics import difference_interval
 from slurpfood_prep.words import words_of
 
 SECONDS = (2, 8)
-QUICK_CLIPS, QUICK_WORDS = 5, 100
+QUICK_CLIPS, QUICK_WORDS = 5, 60
 
 Transcribe = Callable[[np.ndarray], str]
 
@@ -108,7 +108,7 @@ def compare_errors(systems: list[Transcribe], sentences: list[Sentence], words: 
         heard = [words_of(system(load_audio(one.path)), "en") for system in systems]
         errors.append([Levenshtein.distance(one.words, own) for own in heard])
     ours, theirs = np.transpose(errors)
-    extra = mean_interval(ours - theirs, [one.speaker for one in sentences])
+    extra = difference_interval(ours, theirs, [one.speaker for one in sentences])
     low, high = np.multiply(extra[1:], len(sentences))
     print(f"{len(sentences)} sentences: our errors less theirs, 95%: {low:+.0f} to {high:+.0f}")
     return f"{ours.sum()} word errors against {theirs.sum()}, in {totals[len(ours) - 1]} words"
