@@ -174,7 +174,7 @@ def test_the_saved_model_gives_the_runs_answers(train, manifests, changes):
     assert [model.labels[index] for index in answer] == list(predictions["prediction"])
     assert confidence.tolist() == pytest.approx(list(predictions["confidence"]), abs=1e-4)
     judged = model.outputs(clips)[0]
-    assert judged.vectors.shape[1] == model.backbone.width
+    assert judged.vectors.shape[1] == model.backbone.width * (1 if model.backbone.is_frozen else 2)
     assert model.rejection.accepts(judged).tolist() == list(predictions["accepted"])
 
 

@@ -9,7 +9,13 @@ from slurpfood.encoders.onnx.layers import standardised, through
 from slurpfood.models import any_pooling
 from slurpfood.models.heads import Heads
 from slurpfood.models.intent import IntentModel
-from slurpfood.models.pooling import NORM_EPSILON, AttentivePooling, MeanPooling, SegmentedPooling
+from slurpfood.models.pooling import (
+    NORM_EPSILON,
+    AttentivePooling,
+    MeanAndSpreadPooling,
+    MeanPooling,
+    SegmentedPooling,
+)
 from slurpfood.models.rejection import LENGTH_POWER, Gaussians
 from slurpfood.runtime.folder import Part
 from slurpfood_prep.errors import InputError
@@ -23,7 +29,7 @@ def as_part(model: IntentModel, graph: Graph) -> Part:
         early, frames = (standardised(stage, (0, 1), NORM_EPSILON) for stage in (early, frames))
     vector = _pooled(model.pooling, frames)
     if rejection := model.rejection:
-        judged = vector if model.has_fixed_vectors else early.mean(0)
+        judged = vector if model.has_fixed_vectors else _pooled(model.judged_pooling, early)
         weight = frames.length().float().op("Pow", LENGTH_POWER)
         distance = _distance(rejection.gaussians, judged) * weight
         is_known = distance.op("LessOrEqual", float(rejection.threshold))
@@ -41,6 +47,9 @@ def as_part(model: IntentModel, graph: Graph) -> Part:
 def _pooled(pooling: nn.Module, frames: Value) -> Value:
     if type(pooling) is MeanPooling:
         return frames.mean(0)
+    if type(pooling) is MeanAndSpreadPooling:
+        centred = frames - (mean := frames.mean(0))
+        return side_by_side([mean, (centred * centred).mean(0).op("Sqrt")])
     if type(pooling) is SegmentedPooling:
         return _segment_shares(pooling.segment_frames, frames).mean(0) @ frames
     if type(pooling) is AttentivePooling:

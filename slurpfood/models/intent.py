@@ -17,7 +17,7 @@ from slurpfood.models import any_pooling
 from slurpfood.models.folder import SavedModel, load_model, save_model
 from slurpfood.models.heads import Heads
 from slurpfood.models.labels import Labels
-from slurpfood.models.pooling import MeanPooling, normalised
+from slurpfood.models.pooling import MeanAndSpreadPooling, MeanPooling, normalised
 from slurpfood.models.rejection import CUES, Gaussians, Judged, Rejection
 from slurpfood.runtime.answer import Answer, Slots
 from slurpfood.runtime.trained import refusal
@@ -78,6 +78,10 @@ class IntentModel(nn.Module):
         """Whether training leaves what `embed` returns as it is."""
         return self.backbone.is_frozen and any_pooling.is_fixed(self.pooling)
 
+    @property
+    def judged_pooling(self) -> nn.Module:
+        return MeanPooling() if self.backbone.halfway is None else MeanAndSpreadPooling()
+
     def forward(self, features: Tensor, lengths: np.ndarray | Tensor | None) -> Tensor:
         """Score a batch. Without `lengths`, `features` are what `embed` returned earlier."""
         vectors = features if lengths is None else self.embed(features, lengths)
@@ -93,13 +97,13 @@ class IntentModel(nn.Module):
         frames = self.backbone(features, torch.as_tensor(lengths).flatten())
         return self._pooled(self.pooling, frames, lengths)
 
-    def mean_frames(self, features: Tensor, lengths: np.ndarray | Tensor) -> Tensor:
+    def judged_vectors(self, features: Tensor, lengths: np.ndarray | Tensor) -> Tensor:
         """What `rejection` judges unless `has_fixed_vectors`, from the first of `Backbone.stages`.
 
         Learnt vectors are no measure of what is unknown, as they bring any speech near some label.
         """
         stages = self.backbone.stages(features, torch.as_tensor(lengths).flatten())
-        return self._pooled(MeanPooling(), next(stages), lengths)
+        return self._pooled(self.judged_pooling, next(stages), lengths)
 
     def _pooled(self, pooling: nn.Module, frames: Tensor, lengths: np.ndarray | Tensor) -> Tensor:
         vectors = any_pooling.pool(pooling, *self._with_counts(frames, lengths)).float()
@@ -165,7 +169,7 @@ class IntentModel(nn.Module):
             early, frames = self.backbone.stages(padded, torch.as_tensor(lengths))
             vectors = judged = self._pooled(self.pooling, frames, lengths)
             if not self.has_fixed_vectors:
-                judged = self._pooled(MeanPooling(), early, lengths)
+                judged = self._pooled(self.judged_pooling, early, lengths)
             return Judged(judged, self.cues(padded, lengths)), self(vectors, None).log_softmax(1)
 
     def save(self, folder: Path, card: str) -> None:

@@ -23,6 +23,15 @@ class MeanPooling(nn.Module):
         return without_padding(frames, lengths).sum(1) / _counts(lengths, frames)[:, 0]
 
 
+class MeanAndSpreadPooling(nn.Module):
+    """The mean of a clip's frames, beside their standard deviation, which a room changes less."""
+
+    def forward(self, frames: Tensor, lengths: Tensor) -> Tensor:
+        mean = MeanPooling()(frames, lengths)
+        variance = MeanPooling()((frames - mean[:, None]).square(), lengths)
+        return torch.cat([mean, variance.sqrt()], 1)
+
+
 class SegmentedPooling(nn.Module):
     """The mean of the means of a clip's segments.
 

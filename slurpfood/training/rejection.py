@@ -1,5 +1,6 @@
 """A trained model's threshold for "none of these", from its own training and dev sets."""
 
+import math
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace
@@ -20,6 +21,7 @@ from slurpfood_prep.manifest import members
 MOST_ROWS = 2000
 ROWS_HEARD = 60
 TRAINING_ROWS_IN_ROOMS = 150
+DISTANT_WEIGHT = 0.4  # of those rows together, beside that of the others
 MOST_WITHOUT_SPEECH = 0.02
 
 
@@ -43,8 +45,9 @@ def fit_rejection(model: IntentModel, datasets: Mapping[str, Examples]) -> Rejec
     vectors, targets, distant_dev = seen.vectors, seen.targets, None
     if model.backbone.halfway is not None and clips:
         train_clips = _some_clips(datasets["train"], TRAINING_ROWS_IN_ROOMS)
-        vectors = torch.cat([vectors, _in_rooms(model, train_clips).vectors])
-        targets = torch.cat([targets, datasets["train"].targets[list(train_clips)]])
+        repeats = math.ceil(DISTANT_WEIGHT * len(vectors) / len(train_clips))
+        vectors = torch.cat([vectors, *[_in_rooms(model, train_clips).vectors] * repeats])
+        targets = torch.cat([targets, *[datasets["train"].targets[list(train_clips)]] * repeats])
         distant_dev = _in_rooms(model, clips)
     rejection = Rejection.fit(
         vectors,

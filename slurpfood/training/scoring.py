@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 
 from slurpfood.console import progress_bar
+from slurpfood.models.any_pooling import pooled_width
 from slurpfood.models.intent import IntentModel
 from slurpfood.models.rejection import CUES, Judged
 from slurpfood.training import processes
@@ -53,8 +54,9 @@ def score(
     rows = np.sort(np.random.default_rng(0).permutation(len(examples))[:most_rows])
     sizes = examples.seconds if examples.sizes is None else examples.sizes
     plan = scoring_plan(sizes[rows], examples.scoring_batch_size, *processes.place())
-    takes_means = for_rejection and not model.has_fixed_vectors
-    width = model.backbone.width if takes_means else model.heads.linear.in_features
+    width = model.heads.linear.in_features
+    if judges_apart := for_rejection and not model.has_fixed_vectors:
+        width = pooled_width(model.judged_pooling, model.backbone.width)
     vectors = torch.zeros(len(rows), width, device=examples.device)
     log_probabilities = vectors.new_zeros(len(rows), len(model.labels))
     cues = torch.zeros(len(rows), CUES)
@@ -74,8 +76,8 @@ def score(
             if not calls:
                 raise InputError("compute_forward must score through the model, or its `heads`")
             pooled, scores = calls[0]
-            if takes_means and batch.lengths is not None:
-                pooled = model.mean_frames(batch.features, batch.lengths)
+            if judges_apart and batch.lengths is not None:
+                pooled = model.judged_vectors(batch.features, batch.lengths)
             vectors[places], log_probabilities[places] = pooled.float(), scores.float()
             cues[places] = examples.cues(batch, model)
     own = vectors.cpu(), cues, log_probabilities.cpu(), loss_sum.cpu()
