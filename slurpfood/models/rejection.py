@@ -26,8 +26,8 @@ LENGTH_POWER = 0.2
 # A recogniser writes foreign speech as plausible words of its own, but knows that it is foreign.
 LEAST_IN_LANGUAGE = 0.25  # unless dev's accents need less
 # An encoder's lower layers hear a room as they do a language, so there the margin is measured.
-KEPT_BESIDE_DISTANT = 0.96  # of dev's right answers
-DISTANT_KEPT = 0.8  # of dev's clips in simulated rooms
+KEPT_BESIDE_DISTANT = 0.97  # of dev's right answers
+DISTANT_KEPT = 0.9  # of dev's clips in simulated rooms
 CUES = 2
 
 
