@@ -1,5 +1,6 @@
 """A model on disk: complete, checksummed, and read as plain data, which runs no code."""
 
+import errno
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -7,7 +8,7 @@ from typing import Any, NamedTuple
 
 import torch
 from safetensors import SafetensorError
-from safetensors.torch import load_file, save
+from safetensors.torch import load_file, save_file
 from torch import Tensor
 
 from slurpfood.encoders.base import Backbone, describe_backbone, rebuild_backbone
@@ -112,6 +113,16 @@ def _backbone_folder(folder: Path, number: int) -> Path:
 
 
 def _write_tensors(tensors: Mapping[str, Tensor], path: Path) -> None:
-    # Cloned, as safetensors refuses tensors that share memory.
-    copies = {name: tensor.detach().cpu().contiguous().clone() for name, tensor in tensors.items()}
-    path.write_bytes(save(copies))
+    own, storages = {}, set()
+    for name, tensor in tensors.items():
+        tensor = tensor.detach().cpu().contiguous()
+        storage = tensor.untyped_storage().data_ptr()
+        own[name] = tensor.clone() if storage in storages else tensor  # safetensors refuses sharing
+        storages.add(storage)
+    path.touch()
+    mode = path.stat().st_mode  # safetensors would let only the owner read it
+    try:
+        save_file(own, path)  # straight from the tensors, with no copy in memory
+    except SafetensorError as error:  # such as a full disk
+        raise OSError(errno.EIO, str(error), str(path)) from error
+    path.chmod(mode)
