@@ -16,8 +16,8 @@ SELDOM_UNDERSTOOD = (
 )
 ALWAYS_ANSWERS = "With --always_answer, `predict` takes every other word for a command."
 ONE_SPEAKER = (
-    "Other one-speaker models, in three languages, understood 15% to 98% of new speakers' "
-    "commands, and took 0% to 33% of other words for one."
+    "Other one-speaker models, in three languages, understood 40% to 92% of new speakers' "
+    "commands, and took 0% to 21% of other words for one."
 )
 
 
