@@ -34,7 +34,7 @@ def default_classifier(
     cache_folder: Path | None = None,
     backgrounds: Sequence[Transform] = BACKGROUNDS,
 ) -> TemplateClassifier:
-    """What the `kshot` experiment would use with this encoder, on the CPU, and `backgrounds`."""
+    """A classifier on the CPU, with `backgrounds`, and this encoder as `kshot` would set it up."""
     arguments = ["kshot", "--data_folder=unused", f"--encoder={encoder}"]
     hparams = Experiment.from_arguments(arguments).load()
     cache_folder = cache_folder or hparams["cache_folder"]

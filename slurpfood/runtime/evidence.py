@@ -13,7 +13,7 @@ from .clips import PEAK_LEVEL, SAMPLE_RATE, frames_of, peak_of
 from .speech import WINDOW_SAMPLES, SpeechFinder
 
 CLOSENESS_WEIGHT, SCORE_WEIGHT = 0.6, 0.4  # each as a share of the threshold
-TALK_WEIGHT = 0.2  # the regression gave 0.28, which loses commands said one after another
+TALK_WEIGHT = 0.2  # below the regression's, which loses commands said one after another
 SHORT_SECONDS, SHORTNESS_WEIGHT = 0.45, 0.1  # of the logarithm of a length under that
 
 BEFORE_SAMPLES, AFTER_SAMPLES = 16 * WINDOW_SAMPLES, 5 * WINDOW_SAMPLES  # more would be waited for
