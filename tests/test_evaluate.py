@@ -93,7 +93,7 @@ def test_a_manifest_gets_a_score_for_each_head_and_models_are_pooled_only_by_see
     rows = pd.DataFrame({"wav": CLIPS[:3], "scenario": ["alarm", "audio", "calendar"]})
     write_table(rows.assign(action=["set", "volume_up", "set"]), tmp_path / "orders.csv")
     for name, options in [("a", []), ("b", []), ("c", ["--seed", 1]), ("d", ["--seed", 2])]:
-        model = shutil.copytree(STORED / "whisper", tmp_path / name / "seed_1" / "model")
+        model = shutil.copytree(STORED / "whisper", tmp_path / name / "plain/seed_1/model")
         options += ["--system", "pooled"] * bool(options)
         tests = evaluate(model, tmp_path / "orders.csv", tmp_path / "runs" / name, *options)
     said = read_table(tmp_path / "runs/d/predictions_test.csv")["prediction"]
@@ -102,7 +102,7 @@ def test_a_manifest_gets_a_score_for_each_head_and_models_are_pooled_only_by_see
     assert heads["scenario"]["accuracy"] == tests["test"]["accuracy"]
     slurpfood("report", tmp_path / "runs")
     seeds = table(tmp_path / "runs", "orders_intent_scores")["Seeds"].to_dict()
-    assert seeds == {"seed_1, model=a": 1, "seed_1, model=b": 1, "pooled": 2}
+    assert seeds == {"plain, model=a": 1, "plain, model=b": 1, "pooled": 2}
 
 
 def test_every_level_has_the_same_audible_noise_at_its_ratio(hiss):
