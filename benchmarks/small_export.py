@@ -21,6 +21,7 @@ import numpy as np
 import openwakeword_dtw as peer
 import pandas as pd
 import typer
+from command import SLURPFOOD
 from packaging.requirements import Requirement
 
 from slurpfood.console import plain_errors
@@ -32,7 +33,6 @@ from slurpfood_prep.recordings import read_folder
 
 SEED = 1234
 FULL, SMALL, PEER = "installed model", "small export", "openWakeWord, DTW"
-SLURPFOOD = [sys.executable, "-c", "from slurpfood.cli import main; main()"]
 # A child's peak memory starts at its parent's, so a small process stands between.
 MEASURE = """
 import os, subprocess, sys
