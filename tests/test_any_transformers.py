@@ -6,6 +6,7 @@ from functools import cache
 import pytest
 import torch
 import transformers as hf
+from torch.nn.utils.rnn import pad_sequence
 
 from slurpfood.encoders.transformers import TransformersBackbone
 from slurpfood.models.folder import load_model, save_model
@@ -174,3 +175,16 @@ def test_a_saved_model_can_name_nothing_but_a_model(source, tmp_path):
     (tmp_path / "model.json").write_text(json.dumps(index))
     with pytest.raises(InputError, match="other than a model"):
         load_model(tmp_path)
+
+
+@pytest.mark.parametrize(("kind", "windows"), [("wavlm", 2), ("whisper", 3)])
+@torch.no_grad()
+def test_both_stages_come_from_one_pass(source, kind, windows):
+    backbone, runs = TransformersBackbone.from_source(source(kind)), []
+    lower = TransformersBackbone.from_source(source(kind), layer=1)
+    features = [backbone.front_end(noise(seconds)) for seconds in (5, 1)]
+    batch = pad_sequence(features, batch_first=True), torch.tensor(list(map(len, features)))
+    with backbone.model.register_forward_hook(lambda *_: runs.append(1)):
+        early, late = backbone.stages(*batch)
+    assert len(runs) == windows
+    torch.testing.assert_close((early, late), (lower(*batch), backbone(*batch)))

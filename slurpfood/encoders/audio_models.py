@@ -17,7 +17,7 @@ from transformers.models.auto.feature_extraction_auto import feature_extractor_c
 
 from slurpfood.audio import SAMPLE_RATE
 from slurpfood.encoders.hub import load_pretrained, model_folder
-from slurpfood.encoders.pretrained import architecture
+from slurpfood.encoders.pretrained import architecture, config_of
 from slurpfood_prep.errors import InputError
 from slurpfood_prep.files import read_json
 
@@ -51,7 +51,7 @@ def describe_model(encoder: Any, extractor: Any) -> dict[str, Any]:
     return {
         "model_class": type(encoder).__name__,
         "config_class": type(encoder.config).__name__,
-        "config": architecture(json.loads(encoder.config.to_json_string())),
+        "config": config_of(encoder),
         "extractor": architecture(json.loads(extractor.to_json_string())),
     }
 

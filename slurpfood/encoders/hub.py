@@ -19,6 +19,7 @@ logger = logging.getLogger(__name__)
 SMALL_FILES = ["*.json", "*.txt", "*.model"]
 # In transformers' order of preference: a repository often holds the same weights in several forms.
 WEIGHT_FILES = ["model.safetensors", "pytorch_model.bin"]
+UNUSED_WEIGHT = "masked_spec_embed"  # only SpecAugment reads it, and checkpoints often lack it
 # An HF_HUB_ETAG_TIMEOUT that means "never" overflows the timer of the hub's HTTP client.
 LONGEST_WAIT_SECONDS = 24 * 3600
 
@@ -36,7 +37,7 @@ def model_folder(source: str | Path, needs: str | Sequence[str] = ()) -> Path:
         return _cached(str(source), needs) or _download(str(source), needs)
 
 
-def load_pretrained(model_class: Any, folder: Path, unused: str = "masked_spec_embed") -> Any:
+def load_pretrained(model_class: Any, folder: Path, unused: str = UNUSED_WEIGHT) -> Any:
     """A transformers model in float32, refused if a weight other than `unused` would be random."""
     from transformers.utils.logging import set_tqdm_hook
 
@@ -101,7 +102,7 @@ def _naming(source: str | Path) -> Iterator[None]:
     try:
         yield
     except Exception as error:  # the hub's errors and its HTTP client's share no other base
-        cause = str(error).strip().splitlines()[0]
+        cause = str(error).strip().partition("\n")[0] or type(error).__name__
         raise InputError(
             f"{source} is not a folder, and could not be fetched from the Hugging Face hub: {cause}"
         ) from error

@@ -1,7 +1,7 @@
 """Any audio encoder that transformers opens, run by its own feature extractor and forward pass."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Any, Self
@@ -15,6 +15,7 @@ from slurpfood.encoders import adapters, audio_models
 from slurpfood.encoders.batch_norm import fix_batch_norms
 from slurpfood.encoders.clip_by_clip import MODEL_ERRORS, ClipByClip
 from slurpfood.encoders.depth import Freezing, LayerChoice, halfway, used_and_frozen
+from slurpfood.encoders.hub import UNUSED_WEIGHT
 from slurpfood.encoders.layer_sum import LayerSum
 from slurpfood_prep.errors import InputError
 
@@ -72,7 +73,7 @@ class TransformersBackbone(ClipByClip):
         model.requires_grad_(frozen == 0)
         layers[frozen:].requires_grad_(True)
         for name, weight in model.named_parameters():
-            if name.endswith("masked_spec_embed"):  # unused, and random if the checkpoint lacks it
+            if name.endswith(UNUSED_WEIGHT):  # random, if the checkpoint lacks it
                 weight.requires_grad_(False).zero_()
         if measures:
             self.restore_measures(measures)
@@ -118,12 +119,16 @@ class TransformersBackbone(ClipByClip):
         return self.layer_sum(self.layer_sum.normalised(states)) if self.layer_sum else states
 
     def stages(self, features: Tensor, lengths: Tensor) -> Iterator[Tensor]:
-        frames = middle = self(features, lengths)
-        if self.halfway is not None:
-            layer = self.layers[self.halfway - len(self.trained_layers) - 1]
-            clips = zip(features, lengths.tolist(), strict=True)
-            states = [self._states(clip[:steps], layer) for clip, steps in clips]
-            middle = pad_sequence(states, batch_first=True)
+        if self.halfway is None:
+            yield from super().stages(features, lengths)
+            return
+        layer = self.layers[self.halfway - len(self.trained_layers) - 1]
+        outputs: list[Tensor] = []
+        with layer.register_forward_hook(lambda _, __, out: outputs.append(_hidden_state(out))):
+            frames = self(features, lengths)
+        tokens, clips = iter(outputs), zip(features, lengths.tolist(), strict=True)
+        states = [self._in_time(self._windows(clip[:steps]), tokens) for clip, steps in clips]
+        middle = pad_sequence(states, batch_first=True)
         yield middle if middle.shape == frames.shape else frames  # some models narrow as they rise
         yield frames
 
@@ -156,39 +161,44 @@ class TransformersBackbone(ClipByClip):
             backbone.adapted = adapters.rebuild_adapters(model, settings["adapters"])
         return backbone
 
-    def _states(self, features: Tensor, only: nn.Module | None = None) -> Tensor:
-        """The chosen layer's frames, or every hidden state side by side, or `only` one layer's."""
-        if self.convolutions:
-            return self._run({"input_values": features.T[None]}, only)
-        windows = math.ceil(len(features) / self.window) if self.window else 1
-        states = []
-        for clip in features.tensor_split(windows):
-            tokens = self._run(audio_models.inputs_for(self.model, self.extractor, clip), only)
-            share = len(clip) / (self.window or len(clip))
-            states.append(audio_models.frames_in_time(tokens, self.model.config, share))
-        return torch.cat(states)
+    def _states(self, features: Tensor) -> Tensor:
+        """The chosen layer's frames, or every hidden state side by side."""
+        windows = self._windows(features)
+        return self._in_time(windows, map(self._run, windows))
 
-    def _run(self, inputs: dict[str, Tensor], only: nn.Module | None) -> Tensor:
+    def _windows(self, features: Tensor) -> Sequence[Tensor]:
+        """A clip in equal parts, none longer than the model takes at once."""
+        return features.tensor_split(math.ceil(len(features) / self.window) if self.window else 1)
+
+    def _in_time(self, windows: Sequence[Tensor], tokens: Iterator[Tensor]) -> Tensor:
+        """A clip's frames, from the next `tokens` for each of its windows."""
+        shares = [len(window) / (self.window or len(window)) for window in windows]
+        config = self.model.config
+        return torch.cat([audio_models.frames_in_time(next(tokens), config, s) for s in shares])
+
+    def _run(self, window: Tensor) -> Tensor:
         """Hooks gather the states, as models differ in what they call `hidden_states`."""
         states: list[Tensor] = []
 
         def keep(layer: nn.Module, given: tuple, named: dict, output: Any) -> None:
             if not states:
-                states.append(given[0] if given else named["hidden_states"])
-            states.append(output if isinstance(output, Tensor) else output[0])
+                states.append(_hidden_state(given or named["hidden_states"]))
+            states.append(_hidden_state(output))
 
-        watched = self.layers if self.layer_sum else self.layers[-1:]
+        if self.convolutions:
+            inputs = {"input_values": window.T[None]}
+        else:
+            inputs = audio_models.inputs_for(self.model, self.extractor, window)
         with ExitStack() as hooks:
-            for layer in [only] if only else watched:
+            for layer in self.layers if self.layer_sum else self.layers[-1:]:
                 hooks.enter_context(layer.register_forward_hook(keep, with_kwargs=True))
-            last = getattr(self.model(**inputs), "last_hidden_state", None)
-        if only or self.is_cut or last is None:  # a codec has none
-            last = states[-1]
-        if only or not self.layer_sum:
-            return last.flatten(0, -2)
+            output = getattr(self.model(**inputs), "last_hidden_state", None)  # a codec has none
+        last = states[-1] if self.is_cut or output is None else _hidden_state(output)
+        if not self.layer_sum:
+            return last
         if last.shape == states[-1].shape:  # after the final norm, unless more comes with it
             states[-1] = last
-        return torch.cat([state.flatten(0, -2) for state in states], dim=1)
+        return torch.cat(states, dim=1)
 
     @torch.no_grad()
     def _called_linears(self) -> list[str]:
@@ -201,3 +211,8 @@ class TransformersBackbone(ClipByClip):
                     hooks.enter_context(hook)
             self.encode(self.front_end(self.trial_clip()))
         return [name for name, part in self.model.named_modules() if part in called]
+
+
+def _hidden_state(values: Tensor | Sequence[Tensor]) -> Tensor:
+    """`[tokens, width]`, from what a layer takes or returns for one window."""
+    return (values if isinstance(values, Tensor) else values[0]).flatten(0, -2)

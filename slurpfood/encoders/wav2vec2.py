@@ -10,7 +10,7 @@ from torch.nn.utils import parametrize
 
 from slurpfood.encoders.adapters import Adapter, Patterns
 from slurpfood.encoders.depth import Freezing, LayerChoice
-from slurpfood.encoders.hub import load_pretrained, model_folder
+from slurpfood.encoders.hub import UNUSED_WEIGHT, load_pretrained, model_folder
 from slurpfood.encoders.packed.backbone import PackedBackbone, Stack
 from slurpfood.encoders.packed.kernels import convolve, dropout
 from slurpfood.encoders.packed.layers import (
@@ -70,7 +70,7 @@ class Wav2Vec2Backbone(PackedBackbone):
         """Copy one of transformers' models."""
         norm = "whole.final_norm" if model.config.do_stable_layer_norm else "whole.embedding.norm"
         weights = weights_of(model, RENAMES | {"encoder.layer_norm": norm})
-        weights.pop("masked_spec_embed", None)
+        weights.pop(UNUSED_WEIGHT, None)
         return cls(config_of(model), normalise, layer, frozen_layers, weights)
 
     @classmethod

@@ -13,13 +13,11 @@ from transformers.models.auto.feature_extraction_auto import feature_extractor_c
 from transformers.models.auto.modeling_auto import MODEL_FOR_CTC_MAPPING_NAMES
 
 from slurpfood.audio import SAMPLE_RATE
-from slurpfood.encoders.hub import load_pretrained, model_folder
+from slurpfood.encoders.hub import UNUSED_WEIGHT, load_pretrained, model_folder
 from slurpfood.encoders.packed.kernels import linear
 from slurpfood.encoders.pretrained import architecture
 from slurpfood_prep.errors import InputError
 from slurpfood_prep.files import read_json
-
-UNUSED_WEIGHT = "masked_spec_embed"  # only training reads it, and checkpoints often lack it
 
 
 class CtcModel(nn.Module):
@@ -52,7 +50,7 @@ class CtcModel(nn.Module):
         kind = read_json(folder / "config.json").get("model_type")
         if kind not in MODEL_FOR_CTC_MAPPING_NAMES:
             raise InputError(f"{source} is a {kind} model, and a CTC model is needed")
-        model = load_pretrained(AutoModelForCTC, folder, UNUSED_WEIGHT)
+        model = load_pretrained(AutoModelForCTC, folder)
         return cls(model, AutoFeatureExtractor.from_pretrained(folder))
 
     def settings(self) -> dict[str, Any]:
