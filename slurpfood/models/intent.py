@@ -1,6 +1,7 @@
 """The intent model: a backbone, pooling, and a linear head for each part of the label."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any, Self
@@ -68,6 +69,7 @@ class IntentModel(nn.Module):
         apart = any_pooling.keeps_heads_apart(pooling, width, len(label_space.classes))
         self.heads = Heads(width, label_space, backbone.indicators if stay_sparse else 0, apart)
         self.rejection: Rejection | None = None
+        self._judged: dict[Tensor, Tensor] | None = None
 
     @property
     def needs_speech(self) -> bool:
@@ -94,16 +96,26 @@ class IntentModel(nn.Module):
         `lengths` is `[examples]`, or `[examples, 2]` for pairs, whose two recordings are encoded
         apart and then averaged.
         """
-        frames = self.backbone(features, torch.as_tensor(lengths).flatten())
-        return self._pooled(self.pooling, frames, lengths)
+        return self._pooled(self.pooling, self._frames(features, lengths), lengths)
 
     def judged_vectors(self, features: Tensor, lengths: np.ndarray | Tensor) -> Tensor:
         """What `rejection` judges unless `has_fixed_vectors`, from the first of `Backbone.stages`.
 
         Learnt vectors are no measure of what is unknown, as they bring any speech near some label.
         """
+        if self._judged and features in self._judged:
+            return self._judged[features]
         stages = self.backbone.stages(features, torch.as_tensor(lengths).flatten())
         return self._pooled(self.judged_pooling, next(stages), lengths)
+
+    @contextmanager
+    def keeping_judged_vectors(self) -> Iterator[None]:
+        """Within it, `judged_vectors` needs no second pass over features that were just encoded."""
+        self._judged = {}
+        try:
+            yield
+        finally:
+            self._judged = None
 
     def _pooled(self, pooling: nn.Module, frames: Tensor, lengths: np.ndarray | Tensor) -> Tensor:
         vectors = any_pooling.pool(pooling, *self._with_counts(frames, lengths)).float()
@@ -117,8 +129,15 @@ class IntentModel(nn.Module):
 
     def encode(self, features: Tensor, lengths: np.ndarray | Tensor) -> tuple[Tensor, Tensor]:
         """The frames that are pooled, and how many each recording has."""
-        frames = self.backbone(features, torch.as_tensor(lengths).flatten())
-        return self._with_counts(frames, lengths)
+        return self._with_counts(self._frames(features, lengths), lengths)
+
+    def _frames(self, features: Tensor, lengths: np.ndarray | Tensor) -> Tensor:
+        steps = torch.as_tensor(lengths).flatten()
+        if self._judged is None or self.backbone._forward_hooks:  # `stages` may pass hooks by
+            return self.backbone(features, steps)
+        early, frames = self.backbone.stages(features, steps)
+        self._judged[features] = self._pooled(self.judged_pooling, early, lengths)
+        return frames
 
     def _with_counts(self, frames: Tensor, lengths: np.ndarray | Tensor) -> tuple[Tensor, Tensor]:
         counts = self.backbone.output_lengths(torch.as_tensor(lengths).flatten())
