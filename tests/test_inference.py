@@ -20,7 +20,7 @@ from slurpfood.models.intent import IntentModel
 from slurpfood.models.labels import Labels
 from slurpfood.models.pooling import MeanPooling
 from slurpfood.paths import ROOT
-from slurpfood_prep.errors import InputError
+from slurpfood_prep.errors import InputError, plain_exits
 
 CLIPS = sorted((ROOT / "corpora/quickstart/slurp_real").iterdir())[:6]
 LABELS = ["007", "NA", "खोलो"]
@@ -201,6 +201,20 @@ def test_a_failed_overwrite_leaves_the_earlier_model(trained, tmp_path, monkeypa
     assert Recogniser(folder).recognise(CLIPS[0]) == before
     model.save(folder, "A newer card")
     assert Recogniser(folder).recognise(CLIPS[0]) != before
+
+
+def test_weights_that_cannot_be_written_get_one_message_that_names_them(trained, tmp_path):
+    resource = pytest.importorskip("resource")
+    folder = shutil.copytree(trained, tmp_path / "model")
+    before, model = (answer(folder), names_in(folder)), changed_model(folder)
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (10_000, limits[1]))
+    try:
+        with pytest.raises(SystemExit, match=r"weights\.safetensors: .*too large"), plain_exits():
+            model.save(folder, "A newer card")
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert (answer(folder), names_in(folder)) == before
 
 
 def changed_model(folder):
