@@ -20,7 +20,7 @@ def as_spoken(text: str) -> str:
     >>> as_spoken(" What's on the to-do list, Olly?")
     "what's on the to do list olly"
     """
-    text = _lower_case(unicodedata.normalize("NFKC", text))
+    text = lower_case(unicodedata.normalize("NFKC", text))
     return _single_spaced("".join(" " if c != "'" and _kind(c) == "P" else c for c in text))
 
 
@@ -30,7 +30,7 @@ def bare_word(word: str) -> str:
     >>> bare_word("(Jo@x.com),")
     'jo@x.com'
     """
-    return _lower_case(word.strip(AROUND_A_WORD))
+    return lower_case(word.strip(AROUND_A_WORD))
 
 
 def sentence_key(text: str) -> str:
@@ -65,7 +65,8 @@ def letters_key(text: str) -> str:
     return "".join(c for c in folded if _kind(c) not in "PZC")
 
 
-def _lower_case(text: str) -> str:
+def lower_case(text: str) -> str:
+    """With curly apostrophes made straight, too."""
     return text.lower().replace("’", "'")
 
 

@@ -9,7 +9,7 @@ from functools import cache
 from unicode_rbnf import FormatPurpose, RbnfEngine
 from unicode_rbnf.engine import RbnfError
 
-from slurpfood_prep.text import bare_word
+from slurpfood_prep.text import bare_word, lower_case
 
 CLITIC = r"(?:'(?:s|m|d|re|ve|ll)|n't)"
 ELISION = r"(?:[cdjlmnst]|qu|un|(?:a|da|de|ne|su)ll)'"  # French and Italian
@@ -30,7 +30,7 @@ def tokenised(text: str) -> str:
     >>> tokenised("Jessica's  party")
     "jessica 's party"
     """
-    lower = unicodedata.normalize("NFC", text).lower().replace("’", "'")
+    lower = lower_case(unicodedata.normalize("NFC", text))
     return " ".join(re.sub(rf"(?<=\S)({CLITIC})(?!\w)", r" \1", lower).split())
 
 

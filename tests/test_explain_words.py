@@ -9,10 +9,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from slurpfood.explain.alignment import MARGIN_SECONDS, Aligner
-from slurpfood.explain.words import WILDCARD_NOTE, windows, words_of
-from slurpfood.runs.findings import Findings, Tally, explanation_file, plain
+from slurpfood.explain.settings import Settings
+from slurpfood.explain.words import WILDCARD_NOTE, windows, written_words
+from slurpfood.runs.findings import Findings, Tally, explanation_file
 from slurpfood_prep.errors import InputError
 from slurpfood_prep.tables import write_table
+from slurpfood_prep.text import bare_word
 
 FRAME_SECONDS = 0.02
 PAUSE = "_" * 10
@@ -70,9 +72,9 @@ def test_a_clip_that_cannot_be_aligned_gets_windows_and_a_reason(align, transcri
 
 @given(st.text("ab7@.|- é", min_size=1, max_size=20), st.text("ab|_", min_size=1, max_size=60))
 def test_spans_are_in_order_and_no_word_is_lost(align, transcript, frames):
-    words = words_of(f"a {transcript}")
+    words = written_words(f"a {transcript}")
     assert " ".join(words).split() == f"a {transcript}".split()
-    assert all(map(plain, words))
+    assert all(map(bare_word, words))
     spans = align(f"a {transcript}", frames)
     assert [span.word for span in spans] == words or spans[0].note.startswith("not aligned")
     assert all(0 <= span.start < span.end <= len(frames) * FRAME_SECONDS + 1e-9 for span in spans)
@@ -140,3 +142,7 @@ def test_no_words_give_no_findings_and_a_broken_file_is_named(tmp_path):
     path.write_text(path.read_text().replace("-4", "four"))
     with pytest.raises(InputError, match=path.name):
         Findings.of_runs(tmp_path)
+
+
+def test_stopwords_are_read_as_a_transcript_s_words_are():
+    assert Settings.from_arguments(["--stopwords=C’est, etc."]).stopwords == {"c'est", "etc"}

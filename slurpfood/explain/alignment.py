@@ -12,10 +12,10 @@ from torchaudio.functional import forced_align, merge_tokens
 from slurpfood.encoders.base import Backbone
 from slurpfood.encoders.hub import model_folder
 from slurpfood.encoders.phones.ctc import CtcModel
-from slurpfood.explain.words import WILDCARD_NOTE, Span, windows, words_of
-from slurpfood.runs.findings import plain
+from slurpfood.explain.words import WILDCARD_NOTE, Span, windows, written_words
 from slurpfood_prep.errors import InputError
 from slurpfood_prep.files import read_json
+from slurpfood_prep.text import bare_word
 
 SEPARATOR = "|"
 # A wildcard matches any output, at this cost a frame so that it takes no more frames than it must.
@@ -50,10 +50,10 @@ class Aligner(Backbone):
 
     def align(self, transcript: str, log_probabilities: Tensor, seconds: float) -> list[Span]:
         """The words' spans or, if they cannot be found, windows of time that say why."""
-        words = words_of(transcript)
+        words = written_words(transcript)
         spellings = [self._spell(word) for word in words]
         targets = [token for spelling in spellings for token in (*spelling, self.separator)][:-1]
-        written = [c in self.letters for word in words for c in plain(word) if c.isalpha()]
+        written = [c in self.letters for word in words for c in bare_word(word) if c.isalpha()]
         if written and fmean(written) < 0.5:
             return windows(seconds, "not aligned: the aligner lacks its alphabet")
         if len(log_probabilities) < len(targets) + sum(a == b for a, b in pairwise(targets)):
@@ -78,7 +78,7 @@ class Aligner(Backbone):
 
     def _spell(self, word: str) -> list[int]:
         """Digits, `@` and whatever else the model cannot write become one wildcard a run."""
-        tokens = [self.letters.get(character, self.wildcard) for character in plain(word)]
+        tokens = [self.letters.get(character, self.wildcard) for character in bare_word(word)]
         return [
             token
             for before, token in pairwise([self.separator, *tokens])

@@ -16,17 +16,18 @@ from slurpfood.explain import attribution
 from slurpfood.explain.alignment import Aligner
 from slurpfood.explain.journal import Journal, key_of
 from slurpfood.explain.settings import Settings
-from slurpfood.explain.words import OCCLUDED_NOTE, Span, windows, words_of
+from slurpfood.explain.words import OCCLUDED_NOTE, Span, windows, written_words
 from slurpfood.features.cache import CachedFrontEnd
 from slurpfood.features.code_digest import code_digest, modules_behind
 from slurpfood.models.intent import IntentModel
-from slurpfood.runs.findings import explanation_file, plain
+from slurpfood.runs.findings import explanation_file
 from slurpfood.runtime.folder import INDEX
 from slurpfood_prep.digest import content_digest
 from slurpfood_prep.errors import InputError, refuse
 from slurpfood_prep.manifest import SECOND, with_durations
 from slurpfood_prep.own_files import OwnFiles
 from slurpfood_prep.tables import write_table
+from slurpfood_prep.text import bare_word
 
 logger = logging.getLogger(__name__)
 
@@ -76,7 +77,7 @@ class Explainer:
             for clip, key in zip(about.to_dict("records"), keys, strict=True)
             for row in journal.results[key]
         )
-        table["stopword"] = table["word"].map(plain).isin(self.settings.stopwords)
+        table["stopword"] = table["word"].map(bare_word).isin(self.settings.stopwords)
         with OwnFiles(run, f"explanation-{method}").rewritten() as draft:
             write_table(table, explanation_file(draft, method))
         return method, table
@@ -118,7 +119,7 @@ class Explainer:
 
     def _spans(self, recording: Recording, samples: np.ndarray) -> list[Span]:
         seconds = len(samples) / SAMPLE_RATE
-        if not words_of(recording.transcript):
+        if not written_words(recording.transcript):
             return windows(seconds, NO_TRANSCRIPT)
         aligner, cached = self._aligner
         return aligner.align(recording.transcript, cached([recording.wav])[0], seconds)

@@ -10,6 +10,7 @@ from slurpfood.config.yaml_layers import command_line_layer, read_layer
 from slurpfood.paths import RECIPES, user_cache
 from slurpfood.runs.findings import METHODS
 from slurpfood_prep.errors import InputError
+from slurpfood_prep.text import bare_word
 
 DEFAULTS = RECIPES / "slurp_ood" / "explain.yaml"
 
@@ -49,6 +50,6 @@ class Settings:
             checks.whole_numbers(values, clips=1)
         stopwords = values["stopwords"] or ""
         text = " ".join(map(str, stopwords)) if isinstance(stopwords, list) else str(stopwords)
-        values["stopwords"] = frozenset(text.lower().replace(",", " ").split())
+        values["stopwords"] = frozenset(map(bare_word, text.replace(",", " ").split())) - {""}
         values["cache_folder"] = values["cache_folder"] or user_cache()
         return cls(**values)

@@ -20,10 +20,10 @@ class Span(NamedTuple):
     note: str = ""
 
 
-def words_of(transcript: str) -> list[str]:
-    """The words as they are written. Punctuation that stands alone stays with its neighbour.
+def written_words(transcript: str) -> list[str]:
+    """Divided at spaces, but punctuation that stands alone stays with its neighbour.
 
-    >>> words_of("- mail jo@x.com at 7:30 p.m. , please")
+    >>> written_words("- mail jo@x.com at 7:30 p.m. , please")
     ['- mail', 'jo@x.com', 'at', '7:30', 'p.m. ,', 'please']
     """
     words: list[str] = []

@@ -11,6 +11,7 @@ import pandas as pd
 from slurpfood.statistics import Estimate, accuracy_interval, difference_interval, mean_interval
 from slurpfood_prep.errors import InputError
 from slurpfood_prep.tables import read_table
+from slurpfood_prep.text import bare_word
 
 METHODS = ("occlusion", "gradients", "paper")  # the most trusted first
 NUMBERS = ["start", "end", "score"]
@@ -18,7 +19,6 @@ TEXTS = ["test", "ID", "word", "stopword", "label", "prediction", "note"]
 MISTAKEN_FOR = "mistaken for"
 WORDS_IN_A_ROW = 3
 EXAMPLES_OF_A_KIND = 3
-UNSPOKEN = ".,;:!?…\"'“”‘’«»()[]-–— "  # at the edge of a word; inside one, a stop may be "dot"
 
 
 class Tally(NamedTuple):
@@ -52,11 +52,6 @@ class Example(NamedTuple):
 
 def explanation_file(run: Path, method: str) -> Path:
     return run / f"explanation_{method}.csv"
-
-
-def plain(word: str) -> str:
-    """A word in lower case, without the punctuation around it."""
-    return word.strip(UNSPOKEN).lower().replace("’", "'")
 
 
 @dataclass
@@ -149,7 +144,7 @@ def _read_clips(path: Path) -> pd.DataFrame:
     top = words.loc[by_clip["score"].idxmax()].set_index(["test", "ID"])
     return top[["label", "prediction"]].assign(
         right=top["label"] == top["prediction"],
-        top_word=top["word"].map(plain),
+        top_word=top["word"].map(bare_word),
         occluded=top["occluded"],
         top_is_stopword=top["stopword"],
         share=by_clip["stopword"].mean(),
