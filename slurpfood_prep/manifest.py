@@ -131,6 +131,24 @@ def members(table: pd.DataFrame, column: str) -> pd.Series:
     return pd.concat([table[name] for name in (column, column + SECOND) if name in table])
 
 
+def has_pairs(table: pd.DataFrame) -> bool:
+    return "wav" + SECOND in table
+
+
+def label_columns(table: pd.DataFrame) -> list[str]:
+    """The columns that could be a target."""
+    return [name for name in table if name not in ("ID", "duration", *AUDIO_COLUMNS)]
+
+
+def joined_labels(table: pd.DataFrame, columns: Iterable[str]) -> pd.Series:
+    """Each row's cells in these columns, as one label.
+
+    >>> joined_labels(pd.DataFrame({"a": ["alarm"], "b": ["set"]}), ["a", "b"]).tolist()
+    ['alarm_set']
+    """
+    return pd.Series(map("_".join, table[list(columns)].to_numpy().tolist()), table.index)
+
+
 def atom_columns(table: pd.DataFrame) -> list[str]:
     return [name for name in ATOM_COLUMNS if name in table]
 

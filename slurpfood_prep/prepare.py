@@ -9,6 +9,7 @@ import pandas as pd
 from slurpfood_prep import coffee, published, unusable
 from slurpfood_prep.entities import ENTITIES, check_entities
 from slurpfood_prep.errors import InputError
+from slurpfood_prep.manifest import has_pairs
 from slurpfood_prep.slurp import fetch_slurp, list_slurp
 from slurpfood_prep.split_folder import describe, write_split
 from slurpfood_prep.splits import (
@@ -134,7 +135,7 @@ def build_split(
     else:
         tables = _generated(split, corpus, seed, divergence)
         description |= {"published": False, "seed": seed}
-    if max_pairs is not None and "wav_2" in tables["train"] and max_pairs < len(tables["train"]):
+    if max_pairs is not None and has_pairs(tables["train"]) and max_pairs < len(tables["train"]):
         tables = double_action.cap_pairs(tables, max_pairs, np.random.default_rng(seed))
         description |= {"published": False, "seed": seed}
     tables = {name: table.reset_index(drop=True) for name, table in tables.items()}

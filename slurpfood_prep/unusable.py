@@ -12,7 +12,7 @@ import pandas as pd
 
 from slurpfood_prep.errors import InputError, refuse
 from slurpfood_prep.lengths import check_length
-from slurpfood_prep.manifest import SECOND, members, with_durations
+from slurpfood_prep.manifest import has_pairs, members, with_durations
 from slurpfood_prep.splits import Split
 
 logger = logging.getLogger(__name__)
@@ -55,7 +55,7 @@ def repeated_rows(split: Split) -> list[Unusable]:
     """Rows whose file an earlier row of their subset, or of train or dev, has too."""
     found, learnt = [], set[str]()
     for subset, table in split.items():
-        if "wav" + SECOND in table:  # pairs share their files by design
+        if has_pairs(table):  # pairs share their files by design
             continue
         again = table[table["wav"].duplicated() | table["wav"].isin(learnt)]
         causes = zip(again["ID"], map(listed_again, again["wav"]), strict=True)

@@ -23,7 +23,13 @@ from slurpfood.runs.writer import writing_tests
 from slurpfood.statistics import NO_ANSWER
 from slurpfood_prep.entities import ENTITIES, check_entities, has_entities
 from slurpfood_prep.errors import InputError
-from slurpfood_prep.manifest import SECOND, with_durations, write_manifest
+from slurpfood_prep.manifest import (
+    SECOND,
+    joined_labels,
+    label_columns,
+    with_durations,
+    write_manifest,
+)
 from slurpfood_prep.split_folder import read_description
 from slurpfood_prep.splits import AS_TEXT
 
@@ -100,10 +106,10 @@ class ExternalPredictions:
         usual += ["+".join(atoms)] * (len(atoms) > 1 and set(atoms) <= set(rows))
         others = [
             name
-            for name in labelled.label_columns(rows)
+            for name in label_columns(rows)
             if name not in NOT_LABELS and not name.endswith(SECOND)
         ]
-        labels = {name: labelled.joined(rows, name.split("+")) for name in usual + others}
+        labels = {name: joined_labels(rows, name.split("+")) for name in usual + others}
         answers = predictions[predictions != NO_ANSWER]
         matches = {name: _spelt_as(own, answers).isin(own).sum() for name, own in labels.items()}
         if not any(matches.values()):

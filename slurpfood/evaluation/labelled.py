@@ -9,9 +9,10 @@ import pandas as pd
 from slurpfood_prep.audio_files import audio_files
 from slurpfood_prep.errors import InputError, refuse
 from slurpfood_prep.manifest import (
-    AUDIO_COLUMNS,
-    SECOND,
     check_spelling,
+    has_pairs,
+    joined_labels,
+    label_columns,
     read_manifest,
     with_durations,
 )
@@ -46,17 +47,13 @@ def read_labelled(source: Path) -> pd.DataFrame:
 def read_audible(source: Path) -> pd.DataFrame:
     """`read_labelled`, for a model to hear: every row is one recording that can be opened."""
     rows = read_labelled(source)
-    if "wav" + SECOND in rows:
+    if has_pairs(rows):
         raise InputError(
             f"{source}: holds pairs of recordings, but a saved model hears single ones"
         )
     rows, problems = with_durations(rows)
     refuse(f"{source}: mend or remove these recordings", problems)
     return rows
-
-
-def label_columns(rows: pd.DataFrame) -> list[str]:
-    return [name for name in rows if name not in ("ID", "duration", *AUDIO_COLUMNS)]
 
 
 def target_columns(target: str) -> list[str]:
@@ -73,11 +70,7 @@ def labels_of(rows: pd.DataFrame, target: str, source: Path) -> pd.Series:
             raise InputError(f"{source} has no labels in a column {column!r}. {advice}.")
         refuse(f"{source}: these rows have no {column}", rows["ID"][rows[column] == ""].tolist())
     check_spelling({str(source): rows}, columns)
-    return joined(rows, columns)
-
-
-def joined(rows: pd.DataFrame, columns: list[str]) -> pd.Series:
-    return pd.Series(map("_".join, rows[columns].to_numpy().tolist()), rows.index)
+    return joined_labels(rows, columns)
 
 
 def respellings(answers: Collection[str], labels: Collection[str]) -> dict[str, str]:

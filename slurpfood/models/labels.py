@@ -10,7 +10,12 @@ import numpy as np
 import pandas as pd
 
 from slurpfood_prep.errors import InputError
-from slurpfood_prep.manifest import AUDIO_COLUMNS, SECOND, check_spelling
+from slurpfood_prep.manifest import (
+    SECOND,
+    check_spelling,
+    joined_labels,
+    label_columns,
+)
 
 MOST_ANSWERS = 10_000  # every row of a test set gets a score for each
 
@@ -83,7 +88,7 @@ class Labels:
 
     def of_rows(self, table: pd.DataFrame) -> list[str]:
         """The right answer for each row."""
-        return ["_".join(row) for row in table[self.target.split("+")].to_numpy().tolist()]
+        return joined_labels(table, self.target.split("+")).tolist()
 
     def balanced_weights(self, table: pd.DataFrame) -> np.ndarray:
         """Weights, of mean 1, under which each answer counts alike, as do the intents within it."""
@@ -121,7 +126,7 @@ def _such_as(rows: pd.DataFrame) -> str:
 
 
 def _check_columns(columns: list[str], table: pd.DataFrame, name: str) -> None:
-    labels = table.columns.difference(["ID", "duration", *AUDIO_COLUMNS], sort=False)
+    labels = label_columns(table)
     for column in columns:
         if column not in labels:
             raise InputError(

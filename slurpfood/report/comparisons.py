@@ -13,7 +13,7 @@ from slurpfood import statistics
 from slurpfood.runs.predictions import heads_of, is_annotated, is_known, is_right, slu_f1_values
 from slurpfood.runs.reader import TARGETS, Run, grouped
 from slurpfood.statistics import Estimate
-from slurpfood_prep.manifest import SECOND
+from slurpfood_prep.manifest import has_pairs
 
 # Such a test is the control of any other that the same runs took on the same sentences.
 CONTROL_TESTS = ("test", "test_headset")
@@ -249,7 +249,7 @@ def _accepted(predictions: dict[str, list[pd.DataFrame]]) -> dict[str, np.ndarra
 
 def _without_paths(manifest: pd.DataFrame) -> pd.DataFrame:
     """Each recording under its first row's ID, which a moved or noisy copy of it shares."""
-    if "wav" + SECOND in manifest:
+    if has_pairs(manifest):
         return manifest
     return manifest.assign(wav=manifest.groupby("wav")["ID"].transform("first"))
 

@@ -17,7 +17,7 @@ from slurpfood_prep.entities import (
 )
 from slurpfood_prep.errors import InputError, refuse
 from slurpfood_prep.leaks import LEARNT_FROM
-from slurpfood_prep.manifest import SECOND
+from slurpfood_prep.manifest import has_pairs
 from slurpfood_prep.splits import AS_TEXT, Split
 from slurpfood_prep.tagged import Tagged
 from slurpfood_prep.unusable import MOST_UNUSABLE_SHARE
@@ -59,7 +59,7 @@ def types_in(rows: pd.DataFrame) -> list[str]:
 
 
 def _check(split: Split) -> None:
-    if "wav" + SECOND in split["train"]:
+    if has_pairs(split["train"]):
         raise InputError("The rows are pairs of recordings, and a tagger reads single sentences")
     check_entities({f"{name}.csv": rows for name, rows in split.items()})
     if not has_entities(split["train"]):

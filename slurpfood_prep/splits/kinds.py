@@ -8,7 +8,7 @@ import pandas as pd
 
 from slurpfood_prep.entities import check_entities
 from slurpfood_prep.errors import InputError, refuse
-from slurpfood_prep.manifest import atom_columns
+from slurpfood_prep.manifest import atom_columns, has_pairs, joined_labels
 from slurpfood_prep.sentences import sentence_groups
 from slurpfood_prep.splits import (
     DIVERGENCE,
@@ -58,7 +58,7 @@ def split_table(
         raise InputError(f"--held_out is for oov and speaker, not {kind}")
     if close and kind != "mic":
         raise InputError(f"--close is for mic, not {kind}")
-    if "wav_2" in table:
+    if has_pairs(table):
         raise InputError("the rows are pairs already. Split the single recordings.")
     atoms = atoms or atom_columns(table)
     table = _with_intent(table.reset_index(drop=True), atoms)
@@ -93,7 +93,7 @@ def split_table(
 def _with_intent(table: pd.DataFrame, atoms: Sequence[str]) -> pd.DataFrame:
     _require(table, atoms)
     if "intent" not in table and atoms:
-        table = table.assign(intent=list(map("_".join, table[list(atoms)].to_numpy())))
+        table = table.assign(intent=joined_labels(table, atoms))
     _require(table, ["intent"])
     return table
 

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 import pandas as pd
 
 from slurpfood_prep.entities import ENTITIES, UNANNOTATED, slot_types
-from slurpfood_prep.manifest import members
+from slurpfood_prep.manifest import has_pairs, members
 from slurpfood_prep.sentences import sentence_groups
 from slurpfood_prep.splits import CONTROLS, Split
 from slurpfood_prep.words import word_count
@@ -35,7 +35,7 @@ def announce(kind: str, table: pd.DataFrame, splits: Sequence[Split], atoms: Seq
 
 def _unused(table: pd.DataFrame, split: Split) -> pd.Series:
     rows = pd.concat(split.values())
-    if "wav_2" in rows:
+    if has_pairs(rows):
         return ~table["wav"].isin(members(rows, "wav"))
     return ~table.index.to_series().isin(rows.index)
 
