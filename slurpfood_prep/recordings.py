@@ -68,9 +68,8 @@ def places_in(folder: Path) -> list[Path]:
 
 def entries_of(folder: Path, places: Sequence[Path], pattern: str | None = None) -> list[Entry]:
     """The speaker and intent of each recording, by its folders or by its name."""
-    if not pattern and any(len(place.parts) == 2 and "_nohash_" in place.name for place in places):
-        pattern = SPEECH_COMMANDS
-        places = [place for place in places if place.parts[0] != SPEECH_COMMANDS_NOISE]
+    if not pattern and (words := speech_commands_among(places)):
+        pattern, places = SPEECH_COMMANDS, words
     if not pattern:
         _check_depth(folder, places)
         return [Entry(place, *place.parts[:2]) for place in places]
@@ -79,6 +78,13 @@ def entries_of(folder: Path, places: Sequence[Path], pattern: str | None = None)
     names = [_without_extension(Path(*place.parts[-depth:])) for place in places]
     readings = read_names(names, pattern, folder)
     return [Entry(place, *reading) for place, reading in zip(places, readings, strict=True)]
+
+
+def speech_commands_among(places: Sequence[Path]) -> list[Path]:
+    """In Speech Commands' layout, all but its minutes of background noise. In any other, none."""
+    if not any(len(place.parts) == 2 and "_nohash_" in place.name for place in places):
+        return []
+    return [place for place in places if place.parts[0] != SPEECH_COMMANDS_NOISE]
 
 
 def labelled_manifest(folder: Path, entries: Sequence[Entry]) -> pd.DataFrame:

@@ -9,6 +9,7 @@ from typer.testing import CliRunner
 
 from slurpfood.audio import SAMPLE_RATE, load_audio
 from slurpfood.cli import app
+from slurpfood.evaluation.labelled import read_labelled
 from slurpfood.evaluation.noise import Noise
 from slurpfood.paths import ROOT
 from slurpfood_prep.errors import InputError
@@ -154,3 +155,9 @@ def test_another_runs_results_are_never_replaced(data, tmp_path):
         with pytest.raises(InputError, match="holds a different run"):
             evaluate(trained / "model", data, folder)
         assert (folder / "results.json").read_bytes() == before
+
+
+def test_speech_commands_is_read_without_its_long_recordings_of_noise(tmp_path):
+    sounds(tmp_path / "yes", ann_nohash_0=np.zeros(SAMPLE_RATE))
+    sounds(tmp_path / "_background_noise_", tap=np.zeros(61 * SAMPLE_RATE))
+    assert read_labelled(tmp_path)["intent"].tolist() == ["yes"]

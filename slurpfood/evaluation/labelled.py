@@ -1,12 +1,11 @@
 """Recordings with their true labels, from a manifest or a folder."""
 
-import unicodedata
 from collections.abc import Collection
 from pathlib import Path
 
 import pandas as pd
 
-from slurpfood_prep.audio_files import audio_files
+from slurpfood_prep.audio_files import audio_files, composed
 from slurpfood_prep.errors import InputError, refuse
 from slurpfood_prep.manifest import (
     check_spelling,
@@ -16,7 +15,7 @@ from slurpfood_prep.manifest import (
     read_manifest,
     with_durations,
 )
-from slurpfood_prep.recordings import manifest_of, read_folder
+from slurpfood_prep.recordings import manifest_of, read_folder, speech_commands_among
 from slurpfood_prep.spelling import two_spellings
 from slurpfood_prep.tables import column_key
 from slurpfood_prep.text import letters_key
@@ -38,7 +37,8 @@ def read_labelled(source: Path) -> pd.DataFrame:
         )
     if depths != {2}:
         return read_folder(folder)
-    labels = [unicodedata.normalize("NFC", place.parts[0]).strip() for place in places]
+    places = speech_commands_among(places) or places
+    labels = [composed(place.parts[0]).strip() for place in places]
     spellings = two_spellings("label", ((f"{label}/", label) for label in dict.fromkeys(labels)))
     refuse(f"{source}: these would count as two", list(spellings))
     return manifest_of(folder, places, **{FOLDER_LABEL: labels})
