@@ -1,4 +1,6 @@
+import os
 import shutil
+import sys
 
 import pandas as pd
 import pytest
@@ -9,6 +11,7 @@ from slurpfood.config.experiment import Experiment
 from slurpfood.paths import HPARAMS, shipped
 from slurpfood.runs.reader import read_runs
 from slurpfood.runs.sweep_record import SweepRecord
+from slurpfood.sweep.local import run_each
 from slurpfood.sweep.plan import Sweep
 from slurpfood_prep.errors import InputError
 from slurpfood_prep.manifest import read_manifest, write_manifest
@@ -220,3 +223,12 @@ def test_a_sweep_record_with_other_keys_is_refused_by_name(tmp_path):
     (tmp_path / "run.sweep.json").write_text('{"format": 1, "colour": "red"}')
     with pytest.raises(InputError, match=r"run\.sweep\.json"):
         SweepRecord.read(tmp_path / "run")
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux says which cores a job has")
+def test_runs_at_once_share_the_job_s_cores_and_not_the_machine_s(monkeypatch):
+    monkeypatch.setattr(os, "environ", {})
+    monkeypatch.setattr(os, "cpu_count", lambda: 64)
+    monkeypatch.setattr(os, "sched_getaffinity", lambda _: set(range(8)))
+    assert not list(run_each(print, [], at_once=2))
+    assert os.environ["OMP_NUM_THREADS"] == "4"
