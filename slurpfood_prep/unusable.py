@@ -67,7 +67,6 @@ def repeated_rows(split: Split) -> list[Unusable]:
 
 def with_checked_durations(table: pd.DataFrame) -> tuple[pd.DataFrame, list[str]]:
     """`with_durations`, with a line too for each recording that is too short or too long."""
-
     wavs = members(table, "wav")
     files, problems = with_durations(pd.DataFrame({"wav": wavs.unique()}))
     seconds = files.set_index("wav")["duration"]

@@ -1,4 +1,4 @@
-"""Finding the way around any of transformers' audio models: its encoder, layers and windows."""
+"""The encoder, the layers and the input window of any of transformers' audio models."""
 
 import importlib
 import inspect

@@ -1,4 +1,4 @@
-"""The one shape that every speech model here takes."""
+"""`Backbone`, the interface of every speech encoder."""
 
 import hashlib
 import json

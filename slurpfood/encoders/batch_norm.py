@@ -1,4 +1,4 @@
-"""Batch norm that leaves the batch out of it."""
+"""Batch norm with fixed statistics, so that no clip's output depends on its batch."""
 
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager

@@ -50,7 +50,7 @@ class ClipByClip(Backbone):
 
     @torch.no_grad()
     def output_lengths(self, lengths: Tensor) -> Tensor:
-        """Only running a model tells, so `forward` takes note."""
+        """Only running the model shows this, so the counts that `forward` has seen are kept."""
         for steps in set(lengths.tolist()) - self._frame_counts.keys():
             step = self.front_end(self.trial_clip())[:1]
             self(step.expand(steps, *step.shape[1:])[None].clone(), torch.tensor([steps]))

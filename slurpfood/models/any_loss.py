@@ -12,7 +12,7 @@ from slurpfood_prep.errors import InputError
 
 Loss = Callable[..., Tensor]
 
-LIBRARIES = ("torch.", "speechbrain.")  # their `weight` and `length` are not a manifest's
+LIBRARIES = ("torch.", "speechbrain.")  # their optional `weight` or `length` names no column
 
 
 def loss_of(hparams: Mapping[str, Any]) -> Loss:
@@ -34,12 +34,12 @@ def columns_taken(loss: Loss, columns: Collection[str]) -> list[str]:
     ['speaker']
     """
     signature = inspect.signature(loss.forward if isinstance(loss, nn.Module) else loss)
-    is_a_librarys = getattr(loss, "func", loss).__module__.startswith(LIBRARIES)
+    is_from_a_library = getattr(loss, "func", loss).__module__.startswith(LIBRARIES)
     taken = [
         parameter.name
         for parameter in list(signature.parameters.values())[2:]
         if parameter.name in columns and parameter.name not in getattr(loss, "keywords", {})
-        if parameter.default is parameter.empty or not is_a_librarys
+        if parameter.default is parameter.empty or not is_from_a_library
     ]
     try:
         signature.bind(None, None, **dict.fromkeys(taken))

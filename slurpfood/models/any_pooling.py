@@ -47,7 +47,7 @@ def built_pooling(pooling: Any, width: int, label_heads: int = 1) -> nn.Module:
 
 
 def pool(pooling: nn.Module, frames: Tensor, lengths: Tensor) -> Tensor:
-    """`[clips, width]`. Another's module meets each clip alone, so padding cannot sway it."""
+    """`[clips, width]`. A user's module gets each clip alone, so padding cannot sway it."""
     if type(pooling) in OURS.values():
         return pooling(frames, lengths)
     counts = lengths.to(frames.device, non_blocking=True).split(1)

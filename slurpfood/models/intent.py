@@ -99,7 +99,7 @@ class IntentModel(nn.Module):
         return self._pooled(self.pooling, self._frames(features, lengths), lengths)
 
     def judged_vectors(self, features: Tensor, lengths: np.ndarray | Tensor) -> Tensor:
-        """What `rejection` judges unless `has_fixed_vectors`, from the first of `Backbone.stages`.
+        """What `rejection` judges if `embed` is trained: the first of `Backbone.stages`, pooled.
 
         Learnt vectors are no measure of what is unknown, as they bring any speech near some label.
         """

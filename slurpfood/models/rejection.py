@@ -32,7 +32,7 @@ CUES = 2
 
 
 class Judged(NamedTuple):
-    """What `Rejection` goes by."""
+    """All that `Rejection` looks at in a batch of clips."""
 
     vectors: Tensor  # [clips, width]
     cues: Tensor  # [clips, CUES]: how many frames were pooled, and `Backbone.in_language`

@@ -54,7 +54,7 @@ def _top_words(findings: Findings, title: str) -> Table:
     occluded = sum(clips["occluded"].sum() for clips in findings.groups.values())
     note = f"Method: {findings.method}."
     if occluded:
-        note += f" They would mislead in {occluded} clips, which were scored by occlusion."
+        note += f" Gradients would mislead in {occluded} clips, which were scored by occlusion."
     return Table(f"{title}: top words", header, rows, note)
 
 

@@ -11,7 +11,7 @@ logger = logging.getLogger(__name__)
 
 
 def check_space(caches: Mapping[Path, float], output_folder: Path, output_bytes: float) -> None:
-    """Say what the caches and the output need, and refuse if a disk lacks its share of that."""
+    """Say what the caches and the output need, and refuse if a disk has no room for its part."""
     needs = [(folder, size, "the cache") for folder, size in caches.items() if size]
     needs.append((output_folder, output_bytes, "checkpoints and models"))
     stated = [f"{size / 1e9:.3g} GB for {what} in {folder}" for folder, size, what in needs]

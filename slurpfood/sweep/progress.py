@@ -59,7 +59,7 @@ def finish(sweep: Sweep, on_slurm: bool, at_once: int) -> None:
             "[%d/%d] %s %s", count, len(undone), run.name, "done" if ended_well else "FAILED"
         )
         if not ended_well:
-            failures.append(f"{run.name}, see {run.log}\n    {run.last_words}")
+            failures.append(f"{run.name}, see {run.log}\n    {run.last_error}")
     refuse(f"{len(failures)} of {len(sweep.runs)} runs failed", failures)
     logger.info("Next: slurpfood report %s", shlex.quote(str(sweep.folder)))
 

@@ -65,7 +65,7 @@ class PlannedRun:
         return self.experiment.recipe != "kshot"
 
     @property
-    def last_words(self) -> str:
+    def last_error(self) -> str:
         """The last attempt's error message if it left one, and else the end of its log."""
         text = self.log.read_text("utf-8", "replace") if self.log.is_file() else ""
         lines = text.rpartition(ATTEMPT)[2].strip().splitlines()[1:]

@@ -16,12 +16,12 @@ import submitit
 from slurpfood.sweep import local
 from slurpfood.sweep.plan import Sweep
 from slurpfood.sweep.run import PlannedRun
+from slurpfood.training.stopping import EXIT_STATUS
 from slurpfood_prep.errors import InputError
 
 DEFAULTS = {"job_name": "slurpfood", "time": 24 * 60}
 MOST_TIMEOUTS = 10  # a run that reaches the time limit is requeued this often
 SECONDS_BETWEEN_LOOKS = 10
-TERMINATED = 128 + signal.SIGTERM  # the exit status, also of a Brain that has saved and stopped
 
 logger = logging.getLogger(__name__)
 
@@ -75,11 +75,11 @@ class _Training(submitit.helpers.Checkpointable):
 
     def __call__(self, run: PlannedRun) -> None:
         # submitit requeues on the time limit's signal, but ignores the SIGTERM of a pre-emption.
-        signal.signal(signal.SIGTERM, lambda *_: sys.exit(TERMINATED))
+        signal.signal(signal.SIGTERM, lambda *_: sys.exit(EXIT_STATUS))
         try:
             run.train()
         except SystemExit as stop:
-            if stop.code == TERMINATED:
+            if stop.code == EXIT_STATUS:
                 signal.signal(signal.SIGTERM, signal.SIG_IGN)  # requeuing sends another
                 _requeue_unless_cancelled(submitit.JobEnvironment().job_id)
             raise

@@ -18,7 +18,7 @@ from slurpfood_prep.files import read_json, write_json
 
 logger = logging.getLogger(__name__)
 
-SHAPING_VIEWS = re.compile("augment.*|snr_db|speech_only|split_seed|max_pairs")
+CHOOSING_FEATURES = re.compile("augment.*|snr_db|speech_only|split_seed|max_pairs")
 
 
 def check_sweep_space(folder: Path, runs: list[PlannedRun], at_once: int) -> None:
@@ -82,4 +82,6 @@ def _measure(group: list[PlannedRun], path: Path, first: PlannedRun) -> None:
 
 def _data_of(run: PlannedRun) -> tuple[frozenset[str], str]:
     settings = run.experiment.settings
-    return run.downloads, str([settings[key] for key in settings if SHAPING_VIEWS.fullmatch(key)])
+    return run.downloads, str(
+        [settings[key] for key in settings if CHOOSING_FEATURES.fullmatch(key)]
+    )

@@ -1,6 +1,6 @@
 """Calls any of SpeechBrain's schedulers when and how its own recipes do.
 
-They share no interface, so each is told by the names of its arguments.
+They share no interface, so the names of their arguments show when and how to call each.
 """
 
 import inspect

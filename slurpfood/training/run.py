@@ -56,7 +56,7 @@ class Run:
             self.split = {name: rows[:ROWS_WHEN_DEBUGGING] for name, rows in self.split.items()}
         model.to(run_opts["device"])
         if hparams.get("name_prior"):
-            model.backbone.embed_texts(model.labels[:1])  # refused now by one that cannot
+            model.backbone.embed_texts(model.labels[:1])  # an encoder that reads no text fails now
         check_scheduler(hparams.get("lr_annealing"))
         self.sources = hparams["sources"](self.split, model.backbone, hparams)
         self._datasets = datasets(self.split, self.sources, model, hparams)
@@ -78,7 +78,7 @@ class Run:
             yield
 
     def has_work(self) -> bool:
-        """Whether anything is left to do. If it could not be done, that is refused now."""
+        """Whether anything is left to do. Work that would fail, as on a full disk, is refused."""
         return processes.gathered(processes.is_main() and self._has_work())[0]
 
     def dataio_prep(self) -> dict[str, Examples]:
@@ -145,9 +145,8 @@ class Run:
             state = self.checkpoints.newest()
             is_behind = not state or len(state["progress"]["history"]) < trained
         else:
-            is_behind = (
-                self.folder / MODEL / INDEX
-            ).exists() and self.checkpoints.last_is_damaged()
+            has_model = (self.folder / MODEL / INDEX).exists()
+            is_behind = has_model and self.checkpoints.last_is_damaged()
         if is_behind:
             raise InputError(
                 f"The latest checkpoint of {self.folder} is damaged or gone, so its model and "

@@ -15,7 +15,7 @@ from slurpfood_prep.unusable import KEPT, LEFT_OUT, WRONG, Unusable
 class Screening:
     """Sets aside a published corpus's unusable rows. A user's own are for her to mend.
 
-    Manifests that `slurpfood prepare` wrote are her own, but for the rows that it named.
+    In manifests that `slurpfood prepare` wrote, only the rows that it named are set aside.
     """
 
     def __init__(self, split: Split, description: dict[str, Any], is_published: bool) -> None:

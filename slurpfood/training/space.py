@@ -32,7 +32,7 @@ def keys_by_front_end(split: Split, sources: Mapping[str, Source]) -> dict[Front
 
 
 def cache_growth(wanted: Mapping[FrontEnd, Iterable[str]]) -> dict[Path, float]:
-    """By the cache's folder. Features of text are too small to count."""
+    """The bytes that the cache will gain, by its folder. Those of text are too few to count."""
     caches = [front_end for front_end in wanted if isinstance(front_end, CachedFrontEnd)]
     lacking = sum(cache.bytes_lacking(wanted[cache]) for cache in caches)
     return {cache.store.folder: cache.store.growth(lacking) for cache in caches[:1]}

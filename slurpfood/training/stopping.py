@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from typing import Any
 
 MINUTES_BETWEEN_SAVES = 10
-EXIT_STATUS = 128 + signal.SIGTERM
+EXIT_STATUS = 128 + signal.SIGTERM  # of a run that saved and stopped: what a shell gives a kill
 
 
 class Alarm:
