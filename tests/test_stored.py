@@ -2,8 +2,9 @@
 
 `stored/` holds tiny random-weight models, each beside what `slurpfood predict` said, when it was
 saved, of two quickstart snippets between pauses. `heard.npz` is what was left of those snippets
-once their pauses were cut. There is also a run, and a k-shot run. None is ever made again: a new
-format adds a folder.
+once their pauses were cut. `sentences` and `slots` have a tiny Whisper that was taught to write
+"at 7" for one snippet and "den on" for the other. There is also a run, and a k-shot run. None is
+ever made again: a new format adds a folder.
 """
 
 import json
@@ -37,6 +38,21 @@ def test_a_stored_model_answers_as_it_did_to_the_same_samples(answers, monkeypat
         monkeypatch.setattr(SpeechFinder, "speech_only", lambda *_, heard=heard, **__: heard)
         now = recogniser.recognise(STORED / then["file"])
         assert now == (then["intent"], pytest.approx(then["confidence"], rel=8e-4))
+
+
+@pytest.mark.parametrize(
+    ("kind", "confidence", "of_alarm", "of_lights"),
+    [
+        ("sentences", 0.994, {"hour": 7}, {"dimmed": False, "room": "study"}),
+        ("slots", 1, {"hour": "seven"}, {"room": "den"}),
+    ],
+)
+def test_a_stored_model_with_slots_fills_them_as_it_did(kind, confidence, of_alarm, of_lights):
+    recogniser = Recogniser(STORED / "format_1" / kind)
+    alarm, lights = (recogniser.recognise(STORED / name) for name in ("headset.ogg", "distant.ogg"))
+    sure = pytest.approx(confidence, abs=0.002)
+    assert (*alarm, alarm.slots) == ("alarm", sure, of_alarm)
+    assert (*lights, lights.slots) == ("lights", sure, of_lights)
 
 
 @pytest.mark.parametrize("name", ["headset.ogg", "distant.ogg"])
