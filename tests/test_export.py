@@ -7,12 +7,14 @@ import shutil
 import subprocess
 import sys
 from pathlib import Path
+from types import SimpleNamespace
 
 import pandas as pd
 import pytest
 import speechbrain as sb
 import torch
 from hyperpyyaml import load_hyperpyyaml
+from speechbrain.nnet.schedulers import NewBobScheduler
 from typer.testing import CliRunner
 
 from slurpfood.audio import load_audio
@@ -21,6 +23,7 @@ from slurpfood.config.experiment import Experiment
 from slurpfood.config.yaml_layers import read_layer, resolved
 from slurpfood.export.formatting import SETTINGS
 from slurpfood.export.recipe import export_recipe
+from slurpfood.export.templates.slurp_ood.train import IntentBrain as ExportedBrain
 from slurpfood.export.upstream import UPSTREAM
 from slurpfood.kshot.corpus import read_corpus
 from slurpfood.kshot.draws import Draw, recordings_of, split_speakers
@@ -347,3 +350,13 @@ def test_exporting_again_never_loses_an_edit(tmp_path):
 def test_an_unknown_name_lists_the_recipes(tmp_path):
     with pytest.raises(InputError, match=" or ".join(UPSTREAM)):
         export_recipe("slurp", tmp_path)
+
+
+@pytest.mark.parametrize(("lr_annealing", "lr"), [(None, 0.5), (NewBobScheduler(1), 1)])
+def test_a_scheduler_takes_the_place_of_the_triangle_as_it_does_here(lr_annealing, lr):
+    hparams = {"lr_schedule": "triangle", "lr_annealing": lr_annealing, "number_of_epochs": 1}
+    hparams |= {"epoch_counter": SimpleNamespace(current=1), "steps_per_epoch": 10}
+    brain = ExportedBrain(hparams=hparams, run_opts={"device": "cpu"})
+    brain.optimizer, brain.step = torch.optim.SGD([torch.zeros(1)], lr=1), 1
+    brain.on_fit_batch_start(None, should_step=True)
+    assert brain.optimizer.param_groups[0]["lr"] == pytest.approx(lr)

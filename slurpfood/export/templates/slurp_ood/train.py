@@ -96,7 +96,7 @@ class IntentBrain(sb.Brain):
 
     def on_fit_batch_start(self, batch: Any, should_step: bool) -> None:
         """With the triangle schedule, raises the learning rate and then lowers it."""
-        if self.hparams.lr_schedule == "triangle":
+        if self.hparams.lr_schedule == "triangle" and not self.hparams.lr_annealing:
             epochs_done = self.hparams.epoch_counter.current - 1
             epochs_done += (self.step - 0.5) / self.hparams.steps_per_epoch
             share = triangle(epochs_done / self.hparams.number_of_epochs)
