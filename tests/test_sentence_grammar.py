@@ -225,3 +225,9 @@ def test_a_file_that_cannot_be_read_is_named(tmp_path, content, cause):
     (tmp_path / FILE).write_bytes(content)
     with pytest.raises(InputError, match=f"sentences.yaml: .*{cause}"):
         parse_grammar(read_text(tmp_path / FILE), FILE)
+
+
+@pytest.mark.parametrize(("out", "room"), [("null", "sitting room"), ('"null"', "null")])
+def test_an_out_of_null_gives_the_words_that_were_said_as_in_hassil(out, room):
+    text = HOME.replace("out: lounge", f"out: {out}")
+    assert meaning(text, "turn on the sitting room light")[1]["area"] == room

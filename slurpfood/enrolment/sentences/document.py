@@ -15,6 +15,7 @@ from slurpfood_prep.errors import InputError
 
 MOST_BYTES = 500_000
 NUMBER = re.compile(r"-?(0|[1-9]\d{0,17})(\.\d+)?", re.ASCII)
+NULLS = ("null", "Null", "NULL", "~")  # YAML's words for a value that is left out
 CONSTANTS = {"true": True, "false": False}
 QUOTES_HINT = 'A template that starts with [ or {, or holds ": ", needs quotes around it'
 
@@ -59,6 +60,11 @@ class Part:
     @property
     def is_text(self) -> bool:
         return isinstance(self.node, yaml.ScalarNode)
+
+    @property
+    def is_blank(self) -> bool:
+        is_unquoted = isinstance(self.node, yaml.ScalarNode) and not self.node.style
+        return not self.node.value or (is_unquoted and self.node.value in NULLS)
 
     def fail(self, problem: str) -> NoReturn:
         raise InputError(f"{self.file}: line {self.line}: {problem}")
@@ -106,7 +112,7 @@ class Part:
             parts[name] = Part(node, self.file, f"`{name}`")
         if missing := [name for name in required if name not in parts]:
             self.fail(f"{self.name} lacks `{missing[0]}`")
-        blank = [name for name in optional or () if name in parts and not parts[name].node.value]
+        blank = [name for name in optional or () if name in parts and parts[name].is_blank]
         return {name: part for name, part in parts.items() if name not in blank}
 
     def _scalar(self) -> Any:
