@@ -4,7 +4,6 @@ from typer.testing import CliRunner
 
 from slurpfood.cli import app
 from slurpfood.config.experiment import Experiment
-from slurpfood.config.launch import launch
 from slurpfood.paths import ENCODERS, HPARAMS
 from slurpfood.sweep.plan import Sweep
 from slurpfood.training.run_options import check_grid_options, completed_options
@@ -207,14 +206,15 @@ def test_saving_the_settings_keeps_an_edited_copy(tmp_path):
     assert {path.read_text() for path in tmp_path.rglob("*.yaml")} == {experiment.text, "my notes"}
 
 
-def test_help_shows_the_settings_that_a_run_would_have(capsys):
-    launch(["oov", "--help", "--encoder=whisper"])
-    assert "encoder_source: openai/whisper-tiny" in capsys.readouterr().out
+def test_help_shows_the_settings_that_a_run_would_have():
+    shown = CliRunner().invoke(app, ["train", "oov", "--help", "--encoder=whisper"])
+    assert "encoder_source: openai/whisper-tiny" in shown.output
 
 
+@pytest.mark.parametrize("option", ["-h", "--help"])
 @pytest.mark.parametrize("command", get_command(app).commands)
-def test_every_command_has_help(command):
-    assert f"{command} [OPTIONS]" in CliRunner().invoke(app, [command, "--help"]).output
+def test_every_command_has_help(command, option):
+    assert f"{command} [OPTIONS]" in CliRunner().invoke(app, [command, option]).output
 
 
 @pytest.mark.parametrize("path", sorted(HPARAMS.glob("*.yaml")), ids=lambda path: path.stem)

@@ -1,5 +1,7 @@
 """The `slurpfood` command. Each command imports what it needs when it runs, to start fast."""
 
+from functools import partial
+
 import typer
 
 from slurpfood.cli.enroll import enroll
@@ -11,29 +13,35 @@ from slurpfood.cli.predict import predict
 from slurpfood.cli.report import report, score
 from slurpfood.cli.splits import audit, prepare, split
 from slurpfood.cli.sweep import sweep
-from slurpfood.cli.train import PASS_THROUGH, train
+from slurpfood.cli.train import HELP_OPTIONS, PASS_THROUGH, train
 from slurpfood.console import plain_errors
 
 app = typer.Typer(
     help="Spoken intent recognition that holds up on what it was not trained on.",
+    context_settings={"help_option_names": HELP_OPTIONS},
     add_completion=False,
     no_args_is_help=True,
     pretty_exceptions_enable=False,
 )
-app.command(context_settings=PASS_THROUGH)(train)
-app.command()(prepare)
-app.command()(split)
-app.command()(audit)
-app.command(context_settings=PASS_THROUGH)(sweep)
-app.command()(report)
-app.command()(evaluate)
-app.command()(score)
-app.command(context_settings=PASS_THROUGH)(explain)
-app.command()(enroll)
-app.command()(predict)
-app.command()(listen)
-app.command()(export_model)
-app.command(context_settings=PASS_THROUGH)(export_recipe)
+recognisers = partial(app.command, rich_help_panel="Make and use a recogniser")
+recognisers()(enroll)
+recognisers()(listen)
+recognisers()(predict)
+recognisers()(export_model)
+
+experiments = partial(app.command, rich_help_panel="Run experiments")
+experiments(context_settings=PASS_THROUGH, add_help_option=False, no_args_is_help=True)(train)
+experiments(context_settings=PASS_THROUGH)(sweep)
+experiments()(report)
+experiments()(evaluate)
+experiments()(score)
+experiments(context_settings=PASS_THROUGH)(explain)
+experiments(context_settings=PASS_THROUGH)(export_recipe)
+
+splits = partial(app.command, rich_help_panel="Make splits")
+splits()(prepare)
+splits()(split)
+splits()(audit)
 
 
 def main() -> None:

@@ -34,25 +34,29 @@ def enroll(
     always_answer: Annotated[
         bool, typer.Option("--always_answer", help='Guess where it would say "not understood".')
     ] = False,
-    encoder: Annotated[str, typer.Option(help="A frozen encoder's name or YAML file.")] = "fused",
+    encoder: Annotated[str, typer.Option(help="The speech model, by name or YAML file.")] = "fused",
     small_encoder: Annotated[
-        str, typer.Option("--small_encoder", help="The one that searches and is exported, or none.")
+        str,
+        typer.Option(
+            "--small_encoder", help="A quicker one, for listen and export-model, or none."
+        ),
     ] = "small",
     cache_folder: Annotated[
         Path | None, typer.Option("--cache_folder", help="Where encoded recordings are kept.")
     ] = None,
     pattern: Annotated[
-        str | None, typer.Option(help='What names say, as in "{intent}_{speaker}_{take}".')
+        str | None, typer.Option(help='How files are named, as in "{intent}_{speaker}_{take}".')
     ] = None,
     tier: Annotated[
         list[str] | None,
         typer.Option(help="The tier of a TextGrid or ELAN file with the commands."),
     ] = None,
     commands: Annotated[
-        Path | None, typer.Option(help="For sessions without labels: the commands in spoken order.")
+        Path | None,
+        typer.Option(help="A session's commands, in spoken order. By default, commands.txt."),
     ] = None,
     takes: Annotated[
-        int, typer.Option(min=1, help="How often each of those is said in a row.")
+        int, typer.Option(min=1, help="How often a session has each command in a row.")
     ] = 1,
     recogniser_source: Annotated[
         list[str] | None,

@@ -10,7 +10,10 @@ import typer
 def report(
     folder: Annotated[Path, typer.Argument(help="Holds finished runs, at any depth.")],
     baseline: Annotated[
-        str | None, typer.Option(help="The system to compare with. By default, the first.")
+        str | None,
+        typer.Option(
+            help="The system to compare with. By default, a sweep's first, or the plainest."
+        ),
     ] = None,
 ) -> None:
     """Write one HTML page of tables and plots about the runs in a folder."""
@@ -18,7 +21,7 @@ def report(
 
     for table in write_report(folder, baseline):
         print(table.as_text(), end="\n\n")
-    print(f"Open {folder / PAGE}")
+    print(f"For the 95% intervals and the rest, open {folder / PAGE}")
     print(f"Its tables are in {folder / TABLES}, and its figures in {folder / FIGURES}")
 
 

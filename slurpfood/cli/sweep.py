@@ -14,7 +14,10 @@ def sweep(
     slurm: Annotated[bool, typer.Option("--slurm", help="Submit a Slurm job array.")] = False,
     jobs: Annotated[int, typer.Option(min=1, help="How many runs at once on this machine.")] = 1,
 ) -> None:
-    """Do the runs of a sweep that are still missing. Add --key=value to change a setting."""
+    """Do the runs of a sweep that are still missing. Add --key=value to change a setting.
+
+    --experiments, --encoders, --methods and --seeds replace its lists, as in --seeds=1,2,3.
+    """
     from slurpfood.sweep.plan import Sweep
     from slurpfood.sweep.progress import finish, listing
 
