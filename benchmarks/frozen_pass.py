@@ -23,6 +23,7 @@ from slurpfood.encoders.onnx.backbones import frames_of
 from slurpfood.encoders.onnx.weights import SixteenBits
 from slurpfood.encoders.wav2vec2 import Wav2Vec2Backbone
 from slurpfood.encoders.whisper import WhisperBackbone
+from slurpfood.features.cache import first_pass
 from slurpfood.paths import sample_speech
 from slurpfood.runtime.encoder import OnnxEncoder
 
@@ -46,7 +47,7 @@ def seconds_of_each(source: str, clips: list[np.ndarray]) -> dict[str, float]:
     on_onnx = OnnxEncoder(graph.serialised(frames=frames_of(backbone, graph.samples)))
     stock = with_transformers(source)
     passes = {
-        "ours": partial(backbone.front_end_batch, list(map(torch.from_numpy, clips))),
+        "ours": partial(first_pass, backbone, list(map(torch.from_numpy, clips))),
         "transformers": lambda: list(map(stock, clips)),
         "onnxruntime": lambda: list(map(on_onnx, clips)),
     }

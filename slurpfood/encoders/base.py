@@ -111,6 +111,11 @@ class Backbone(nn.Module, ABC):
         return next(chain(self.parameters(), self.buffers()), torch.empty(0)).device
 
     @property
+    def is_thread_safe(self) -> bool:
+        """Whether several threads may use it at once, each on a clip of its own."""
+        return False
+
+    @property
     def is_frozen(self) -> bool:
         return not any(parameter.requires_grad for parameter in self.parameters())
 

@@ -18,6 +18,7 @@ from slurpfood.audio import SAMPLE_RATE, Transform, load_audio
 from slurpfood.console import progress_bar
 from slurpfood.encoders.base import Backbone
 from slurpfood.encoders.precision import exact_inference
+from slurpfood.encoders.threads import map_on_cores
 from slurpfood.features.code_digest import OUR_PACKAGES, code_digest, modules_behind
 from slurpfood.features.store import FeatureStore
 from slurpfood_prep.digest import content_digest, digest
@@ -110,10 +111,8 @@ class CachedFrontEnd:
                 seconds.append(duration(path))
         if not seconds:
             return 0
-        one_second = torch.arange(float(SAMPLE_RATE), device=self.backbone.device).sin()
-        with exact_inference(self.backbone.device):
-            (features,) = self.backbone.front_end_batch([one_second])
-        return features.nbytes * float(np.mean(seconds)) * len(missing)
+        (one_second,) = first_pass(self.backbone, [torch.arange(float(SAMPLE_RATE)).sin()])
+        return one_second.nbytes * float(np.mean(seconds)) * len(missing)
 
     def _missing(self, paths: Iterable[AudioPath]) -> tuple[list[AudioPath], list[str]]:
         """The files that have no entry, and the problems of those that cannot be opened."""
@@ -145,14 +144,20 @@ class CachedFrontEnd:
         self, clips: dict[AudioPath, tuple[str, Tensor]]
     ) -> Iterator[tuple[AudioPath, str, Tensor]]:
         """Each file with its key and its features."""
-        device = self.backbone.device
-        with exact_inference(device):
-            outputs = self.backbone.front_end_batch([clip.to(device) for _, clip in clips.values()])
+        outputs = first_pass(self.backbone, [clip for _, clip in clips.values()])
         for (path, (key, _)), output in zip(clips.items(), outputs, strict=True):
             features = output.cpu()
             if not np.isfinite(features.numpy()).all():
                 raise InputError(f"{path}: the front end's output is not finite")
             yield path, key, features
+
+
+def first_pass(backbone: Backbone, clips: Sequence[Tensor]) -> list[Tensor]:
+    """The front end's output for each clip, as the cache keeps it."""
+    if backbone.is_thread_safe:
+        return map_on_cores(backbone.front_end, clips)
+    with exact_inference(backbone.device):
+        return backbone.front_end_batch([clip.to(backbone.device) for clip in clips])
 
 
 def cache_group(identity: str, model: torch.nn.Module, *other_code: object) -> str:

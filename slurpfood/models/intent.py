@@ -14,6 +14,7 @@ from torch.nn.utils.rnn import pad_sequence
 from slurpfood.audio.speech import FINDER, SpeechOnly, speech_mask
 from slurpfood.encoders.base import Backbone
 from slurpfood.encoders.precision import exact_inference
+from slurpfood.encoders.threads import map_on_cores
 from slurpfood.models import any_pooling
 from slurpfood.models.folder import SavedModel, load_model, save_model
 from slurpfood.models.heads import Heads
@@ -158,6 +159,8 @@ class IntentModel(nn.Module):
 
     def recognise(self, clips: Sequence[np.ndarray]) -> list[Answer]:
         """Each clip's likeliest label, unless it is not speech or is unlike every label."""
+        if self.backbone.is_thread_safe and len(clips) > 1:
+            return map_on_cores(self._answer, clips)
         return list(map(self._answer, clips))
 
     def _answer(self, clip: np.ndarray) -> Answer:

@@ -6,6 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from .cores import usable_cores
+
 LARGE_BYTES = 30_000_000
 MOST_THREADS = 4
 
@@ -38,4 +40,4 @@ def _threads(graph: bytes | Path) -> int:
     if (len(graph) if isinstance(graph, bytes) else graph.stat().st_size) < LARGE_BYTES:
         return 1
     setting = os.environ.get("OMP_NUM_THREADS", "")
-    return int(setting) if setting.isdecimal() else min(os.cpu_count() or 1, MOST_THREADS)
+    return int(setting) if setting.isdecimal() else min(usable_cores(), MOST_THREADS)

@@ -130,7 +130,7 @@ def _stretches(shares: np.ndarray, in_clip: np.ndarray) -> np.ndarray:
     return above & np.isin(stretch, stretch[(shares >= ONSET) & in_clip])
 
 
-@functools.lru_cache(maxsize=1)  # a model asks whether a clip has speech, and then where
+@functools.lru_cache(maxsize=8)  # each thread asks whether a clip has speech, and then where
 def _both_ways(finder: SpeechFinder, float32_bytes: bytes) -> tuple[np.ndarray, np.ndarray]:
     """The detector is late to start and late to stop, so it also hears the clip backwards."""
     samples = np.frombuffer(float32_bytes, np.float32)

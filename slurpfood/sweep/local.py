@@ -11,6 +11,7 @@ from concurrent.futures import ProcessPoolExecutor
 from multiprocessing.connection import wait
 from typing import Any
 
+from slurpfood.runtime.cores import usable_cores
 from slurpfood.sweep.run import PlannedRun
 
 # These take seconds to import, so a server does it once and every run is forked from it.
@@ -60,7 +61,7 @@ def run_each(
 
 def _context(at_once: int) -> Any:
     if at_once > 1:
-        os.environ.setdefault("OMP_NUM_THREADS", str(max(_usable_cores() // at_once, 1)))
+        os.environ.setdefault("OMP_NUM_THREADS", str(max(usable_cores() // at_once, 1)))
     if sys.platform != "linux":  # elsewhere, system libraries do not survive a fork
         return multiprocessing.get_context("spawn")
     # Lets torch look for a GPU without starting CUDA, which does not survive one either.
@@ -68,11 +69,6 @@ def _context(at_once: int) -> Any:
     context = multiprocessing.get_context("forkserver")
     context.set_forkserver_preload(PRELOADED)
     return context
-
-
-def _usable_cores() -> int:
-    """A job on a cluster, or under taskset, has only some of the machine's."""
-    return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
 
 
 def _in_child(action: Action, run: PlannedRun) -> None:

@@ -30,7 +30,7 @@ def stages_of(backbone: Backbone, samples: Value) -> tuple[Value, Value]:
     if type(backbone) not in CONVERTIBLE:
         raise InputError(
             f"its encoder is a {type(backbone).__name__}, "
-            "and only wavlm, wav2vec2, hubert, whisper and fused have an ONNX form"
+            "and only wavlm, wav2vec2, hubert, whisper, fused and small have an ONNX form"
         )
     if isinstance(backbone, PackedBackbone):
         return _packed_stages(backbone, samples)

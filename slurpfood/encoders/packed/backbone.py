@@ -201,6 +201,11 @@ class PackedBackbone(Backbone):
         return self
 
     @property
+    def is_thread_safe(self) -> bool:
+        is_ours = type(self).__module__.startswith("slurpfood.")  # a subclass may keep state
+        return is_ours and self.device.type == "cpu"
+
+    @property
     def encoder_size(self) -> int:
         return sum(weight.numel() for weight in self.upper.parameters()) if self.upper else 0
 

@@ -2,6 +2,7 @@
 
 import math
 from functools import lru_cache
+from weakref import WeakKeyDictionary
 
 import torch
 import torch.nn.functional as F
@@ -15,6 +16,8 @@ PREFERS_ONEDNN = (
 )
 TAPS_AT_ONCE = 16
 SHORTEST_MASK = 2**21
+
+_frozen_runs: WeakKeyDictionary[nn.Conv1d, tuple[object, Tensor]] = WeakKeyDictionary()
 
 
 def linear(layer: nn.Linear, frames: Tensor) -> Tensor:
@@ -67,9 +70,26 @@ def convolve(layer: nn.Conv1d, frames: Tensor) -> Tensor:
     run = math.gcd(taps, TAPS_AT_ONCE)
     padded = F.pad(frames, (0, 0, taps // 2, taps // 2)).unflatten(1, (groups, -1)).transpose(0, 1)
     joined = torch.cat([padded[:, tap : tap + count + taps - run] for tap in range(run)], 2)
-    # [group, run of taps and output, tap within the run and input]
-    weight = layer.weight.unflatten(0, (groups, -1)).unflatten(3, (-1, run)).permute(0, 3, 1, 4, 2)
-    runs = (joined @ weight.flatten(3).flatten(1, 2).mT).chunk(taps // run, 2)
+    runs = (joined @ _in_runs(layer, run).mT).chunk(taps // run, 2)
     shifted = [part[:, index * run : index * run + count] for index, part in enumerate(runs)]
     total = torch.stack(shifted).sum(0).transpose(0, 1).flatten(1)
     return total if layer.bias is None else total + layer.bias
+
+
+def _in_runs(layer: nn.Conv1d, run: int) -> Tensor:
+    """Its weight as `[group, run of taps and output, tap within the run and input]`.
+
+    A frozen layer's is kept, as laying it out costs a short clip a tenth of its whole pass.
+    """
+
+    def laid_out() -> Tensor:
+        weight = layer.weight.unflatten(0, (layer.groups, -1)).unflatten(3, (-1, run))
+        return weight.permute(0, 3, 1, 4, 2).flatten(3).flatten(1, 2)
+
+    parts = list(layer.parameters())
+    if torch.is_inference_mode_enabled() or any(part.requires_grad for part in parts):
+        return laid_out()
+    state = [(part.data_ptr(), part._version) for part in parts]
+    if layer not in _frozen_runs or _frozen_runs[layer][0] != state:
+        _frozen_runs[layer] = state, laid_out()
+    return _frozen_runs[layer][1]
