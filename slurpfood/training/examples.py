@@ -4,7 +4,7 @@ from collections import defaultdict, deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from functools import cached_property
-from itertools import repeat
+from itertools import batched, repeat
 from typing import NamedTuple
 
 import numpy as np
@@ -20,6 +20,7 @@ from slurpfood.models.rejection import CUES
 from slurpfood_prep.manifest import SECOND
 
 BATCHES_AHEAD = 4
+BATCHES_GATHERED = 32  # as a step on vectors takes hardly longer than picking its rows
 
 
 class Batch(NamedTuple):
@@ -152,31 +153,35 @@ class PooledExamples(Examples):
 
     def __init__(self, table: pd.DataFrame, model: IntentModel, source: Source) -> None:
         super().__init__(table, model, source)
-        pooled = [self._pooled(model, own) for own in source.front_ends]
-        self.vectors, self._cues = (torch.stack(part) for part in zip(*pooled, strict=True))
+        shape = len(source.front_ends), len(self)
+        self.vectors = torch.zeros(*shape, model.backbone.width, device=self.device)
+        self._cues = torch.zeros(*shape, CUES)
+        for turn, front_end in enumerate(source.front_ends):
+            self._pool(model, front_end, turn)
 
     def cues(self, batch: Batch, model: IntentModel) -> Tensor:
         return self._cues[self._turns(batch.rows, 0), batch.rows]
 
     def batches(self, plan: Sequence[np.ndarray], epoch: int = 0) -> Iterator[Batch]:
-        # Gathered all at once, as a step on vectors takes hardly longer than picking its rows.
-        if plan:
-            order, sizes = np.concatenate(plan), [len(rows) for rows in plan]
+        for part in batched(plan, BATCHES_GATHERED):
+            order, sizes = np.concatenate(part), [len(rows) for rows in part]
             vectors = self.vectors[self._turns(order, epoch), order].split(sizes)
             targets = self.targets[order].to(self.device).split(sizes)
-            yield from map(Batch, repeat(self), plan, vectors, repeat(None), targets)
+            yield from map(Batch, repeat(self), part, vectors, repeat(None), targets)
 
-    def _pooled(self, model: IntentModel, front_end: FrontEnd) -> tuple[Tensor, Tensor]:
-        which, keys = pd.factorize(self.recordings.ravel())
-        vectors = torch.empty(len(keys), model.backbone.width, device=self.device)
-        cues = torch.empty(len(keys), CUES)
+    def _pool(self, model: IntentModel, front_end: FrontEnd, turn: int) -> None:
+        """Give each row the mean of its recordings, in place, as the table can be large."""
+        rows_of, members = defaultdict(list), self.recordings.shape[1]
+        for (row, _), key in np.ndenumerate(self.recordings):
+            rows_of[key].append(row)
         with exact_inference(self.device):
-            for index, key in enumerate(keys):
+            for key, rows in rows_of.items():
                 (features,) = front_end([key])
                 alone = features[None].to(self.device), np.array([len(features)])
-                vectors[index], cues[index] = model.embed(*alone), model.cues(*alone)
-        by_row = which.reshape(self.recordings.shape)
-        return vectors[by_row].mean(1), cues[by_row].mean(1)
+                (vector,), (cues,) = model.embed(*alone), model.cues(*alone)
+                for row in rows:
+                    self.vectors[turn, row] += vector / members
+                    self._cues[turn, row] += cues / members
 
 
 def as_tensor(column: pd.Series) -> Tensor:

@@ -38,6 +38,8 @@ def fit_rejection(model: IntentModel, datasets: Mapping[str, Examples]) -> Rejec
         if not (heard and clips):
             return None
         dev = Examples(dev.table.iloc[list(clips)], model, heard[0])
+        for front_end in dev.source.front_ends:  # into the cache together, which is faster
+            front_end(dev.recordings.ravel().tolist())
     seen, held_out = (
         score(model, rows, most_rows=MOST_ROWS, for_rejection=True)
         for rows in (datasets["train"], dev)
