@@ -96,7 +96,7 @@ def _learn(
         trials = cross_validate(
             classifier, recordings, recordings.groupby("intent").cumcount() % TAKE_FOLDS
         )
-    speakers = recordings["speaker"].nunique() if across_speakers else 1
+    speakers = trials.rows["speaker"].nunique() if across_speakers else 1
     threshold = choose_threshold(trials.rows, speakers)
     commands = replace(commands, threshold=threshold, always_answers=always_answers)
     return Enrolled(classifier.backbone, commands), trials, across_speakers

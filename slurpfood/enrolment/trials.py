@@ -68,7 +68,7 @@ def cross_validate(
 
 def learn_commands(classifier: TemplateClassifier, recordings: pd.DataFrame) -> Commands:
     """All but their threshold, which the trials choose."""
-    classifier.fit(recordings)
+    classifier.fit_templates(recordings, classifier.blends_of(recordings))
     speakers = recordings["speaker"].to_numpy()
     verifier = Verifier.learn(classifier.matcher, speakers, classifier.degraded)
     return Commands(classifier.intents, classifier.matcher, verifier, threshold=np.nan)
