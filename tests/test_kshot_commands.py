@@ -340,3 +340,17 @@ def test_a_command_with_no_usable_recording_is_refused(enroll, corpus, tmp_path)
     with pytest.raises(InputError, match=r"no usable recording:\n  s0/mute/0\.wav: silent"):
         enroll(corpus)
     assert not (tmp_path / "model").exists()
+
+
+@pytest.mark.parametrize(
+    ("source", "given"),
+    [
+        ("sentences.yaml", ["--encoder=small"]),
+        ("sentences.yaml", ["--takes=2"]),
+        ("recordings", ["--recogniser=openai/whisper-tiny"]),
+        ("recordings", ["--tier=words", "--pattern={intent}_{speaker}"]),
+    ],
+)
+def test_an_option_that_would_do_nothing_is_refused(tmp_path, source, given):
+    result = CliRunner().invoke(app, ["enroll", str(tmp_path / source), str(tmp_path), *given])
+    assert re.search(f"(?s)do nothing.*{given[0].partition('=')[0]}", str(result.exception))

@@ -1,11 +1,12 @@
 """`slurpfood enroll`."""
 
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from slurpfood_prep.errors import InputError
+from slurpfood_prep.errors import InputError, refuse
 
 MODEL_CARD = """\
 # Spoken command recogniser
@@ -64,14 +65,21 @@ def enroll(
     ] = None,
 ) -> None:
     """Make a recogniser from a few recordings of each command, or from typed sentences."""
+    of_sessions = {"--tier": tier, "--commands": commands, "--takes": takes != 1}
     if folder.suffix.lower() in (".yaml", ".yml"):
         from slurpfood.enrolment.sentences.enrol import enrol_sentences
 
         if always_answer:
             raise InputError("--always_answer is for recordings. Raise predict's --sensitivity.")
+        encoders = {"--encoder": encoder != "fused", "--small_encoder": small_encoder != "small"}
+        _refuse_unused("typed sentences", {"--pattern": pattern, **of_sessions, **encoders})
         summary = enrol_sentences(folder.expanduser(), model.expanduser(), recogniser_source)
         typer.echo(f"{summary}\n\nThe recogniser is in {model}")
         return
+
+    _refuse_unused("recordings", {"--recogniser": recogniser_source})
+    if pattern:
+        _refuse_unused("files named by --pattern", of_sessions)
 
     from slurpfood.enrolment.corpus import read_recordings
     from slurpfood.enrolment.levels import check_levels
@@ -88,3 +96,7 @@ def enroll(
     recogniser, advice = enrol(recordings, large, small, always_answer)
     recogniser.save(model, MODEL_CARD.format(encoder=Path(encoder).stem, advice=advice))
     typer.echo(f"{advice}\n\nThe recogniser is in {model}")
+
+
+def _refuse_unused(source: str, given: Mapping[str, object]) -> None:
+    refuse(f"These options do nothing for {source}", [name for name in given if given[name]])

@@ -70,9 +70,10 @@ def _markdown(cells: list[Cell], repeats: int) -> str:
         "| --- | --- | --- | --- | --- |",
     ]
     for cell in cells:
-        figures = f"empty ({cell['reason']}) | |"
         if not cell["reason"]:
             low, high = cell["ci95"]
             figures = f"{cell['accuracy']:.1%} | {low:.1%} to {high:.1%} | {cell['best']:.1%}"
-        lines.append(f"| {cell['speakers']} | {cell['shots']} | {figures} |")
+            lines.append(f"| {cell['speakers']} | {cell['shots']} | {figures} |")
+    if reasons := dict.fromkeys(f"- {cell['reason']}" for cell in cells if cell["reason"]):
+        lines += ["", "The other cells are empty, as there are too few:", "", *reasons]
     return "\n".join(lines) + "\n"
