@@ -22,7 +22,7 @@ from slurpfood.runtime.steps import Pair, as_steps
 from slurpfood_prep.errors import InputError
 
 CLIPS_COMPARED_AT_ONCE = 512
-CLEAN_SHARE = 0.4  # of a blended template
+CLEAN_SHARE = 0.6  # of a blended template; with less, short words are found in any noisy speech
 MOST_COPIED = 15  # noise moves the frames of all words alike, so a few of them show how
 VOICES = (SpeedPerturb(1.15), SpeedPerturb(0.87))
 
