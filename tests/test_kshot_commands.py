@@ -17,11 +17,13 @@ from slurpfood.cli import app
 from slurpfood.config.launch import launch
 from slurpfood.encoders.fused import FusedBackbone
 from slurpfood.enrolment import recordings as enrolment
-from slurpfood.enrolment.backgrounds import BACKGROUNDS
+from slurpfood.enrolment.backgrounds import BACKGROUNDS, Noise
+from slurpfood.enrolment.model import BackboneEncoder
 from slurpfood.inference import Recogniser
 from slurpfood.kshot.draws import Draw, recordings_of, split_speakers
 from slurpfood.kshot.growing import WHITENING_TAKES, GrowingClassifier
 from slurpfood.paths import ENCODERS, RECIPES, sample_speech
+from slurpfood.runtime.steps import as_steps
 from slurpfood_prep.errors import InputError
 from slurpfood_prep.manifest import read_manifest, write_manifest
 from slurpfood_prep.recordings import read_folder
@@ -265,6 +267,17 @@ def test_files_get_the_same_answers_together_as_alone(enroll, corpus, tmp_path, 
     assert str(together.pop(3)) == f"{files.pop(3)}: no such file"
     alone = [recogniser.recognise(file) for file in files]
     assert together == [(intent, pytest.approx(sure, abs=1e-4)) for intent, sure in alone]
+
+
+def test_a_blended_template_lies_nearer_to_its_recording_in_other_noise(options, corpus):
+    classifier = enrolment.default_classifier(*(option.partition("=")[2] for option in options))
+    rows = read_folder(corpus).head(6)
+    classifier.encode(rows)
+    hear = BackboneEncoder(classifier.backbone)
+    noisy = np.vstack([as_steps(hear(Noise((5, 5))(-load_audio(wav)))) for wav in rows["wav"]])
+    clean, blended = np.vstack(classifier.steps_of(rows)), np.vstack(classifier.blends_of(rows))
+    assert np.linalg.norm(blended - noisy) < 0.95 * np.linalg.norm(clean - noisy)
+    assert np.linalg.norm(blended - clean) < np.linalg.norm(blended - noisy)
 
 
 def test_a_model_can_be_told_to_guess(enroll, corpus, tmp_path):

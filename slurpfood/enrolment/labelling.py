@@ -3,6 +3,7 @@
 import logging
 import re
 from collections.abc import Sequence
+from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple
 
@@ -122,7 +123,11 @@ def _mismatch(takes: Sequence[Take], order: Order) -> str:
     places = ", ".join(_clock(take.start) for take in suspects)
     if is_over:
         return f"{counts} Look for a cough, a remark or a repeat. The shortest are at {places}."
-    return f"{counts} One may be missing, or two run together. The longest are at {places}."
+    before, _ = max(pairwise(takes), key=lambda pair: pair[1].start - pair[0].end)
+    return (
+        f"{counts} One may be missing, or two run together. The longest are at {places}. "
+        f"The longest pause is at {_clock(before.end)}."
+    )
 
 
 def _write(labels: Sequence[Label], path: Path) -> None:
