@@ -60,3 +60,10 @@ def test_a_frozen_encoder_follows_weights_that_are_loaded_after_its_first_use(ti
     used.load_state_dict(fresh.state_dict())
     assert torch.equal(used.front_end(clip), fresh.front_end(clip))
     assert not torch.allclose(used.front_end(clip), before)
+
+
+def test_an_encoder_that_was_made_in_inference_mode_runs_on_other_threads(tiny_model):
+    model, clip = tiny_model("wavlm"), torch.randn(8000)
+    with torch.inference_mode():
+        backbone = Wav2Vec2Backbone.from_model(model, True, frozen_layers="all")
+        torch.testing.assert_close(first_pass(backbone, [clip]), [backbone.front_end(clip)])

@@ -87,7 +87,8 @@ def _in_runs(layer: nn.Conv1d, run: int) -> Tensor:
         return weight.permute(0, 3, 1, 4, 2).flatten(3).flatten(1, 2)
 
     parts = list(layer.parameters())
-    if torch.is_inference_mode_enabled() or any(part.requires_grad for part in parts):
+    changes_unseen = any(part.requires_grad or part.is_inference() for part in parts)
+    if changes_unseen or torch.is_inference_mode_enabled():
         return laid_out()
     state = [(part.data_ptr(), part._version) for part in parts]
     if layer not in _frozen_runs or _frozen_runs[layer][0] != state:
