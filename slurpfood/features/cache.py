@@ -8,6 +8,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from importlib.metadata import version
+from itertools import batched
 from pathlib import Path
 
 import numpy as np
@@ -16,6 +17,7 @@ from torch import Tensor
 
 from slurpfood.audio import SAMPLE_RATE, Transform, load_audio
 from slurpfood.console import progress_bar
+from slurpfood.encoders.architecture import TORCHS_OWN
 from slurpfood.encoders.base import Backbone
 from slurpfood.encoders.precision import exact_inference
 from slurpfood.encoders.threads import map_on_cores
@@ -66,7 +68,7 @@ class CachedFrontEnd:
         """The features of each file, on the CPU."""
         found = {path: self.store.read(self._key(path)) for path in paths}
         missing = [path for path, features in found.items() if features is None]
-        for chunk in _chunks(missing):
+        for chunk in batched(missing, CLIPS_AT_ONCE):
             for path, key, computed in self._compute(
                 {path: self._transformed(path) for path in chunk}
             ):
@@ -90,7 +92,7 @@ class CachedFrontEnd:
             logger.info("Encoding %d recordings, once, into %s", len(missing), self.store.folder)
         bar = progress_bar(total=len(missing), desc="Encoding", unit="clip")
         with bar, ThreadPoolExecutor(torch.get_num_threads()) as decoders:
-            for chunk in _chunks(missing):
+            for chunk in batched(missing, CLIPS_AT_ONCE):
                 clips, load = {}, self._load if problems or only_check else self._transformed
                 for path, job in [(path, decoders.submit(load, path)) for path in chunk]:
                     try:
@@ -170,12 +172,11 @@ def _attributes(backbone: torch.nn.Module) -> list[tuple[str, object]]:
     """The numbers and words in a user's backbone, whose `settings` may leave some out."""
     if type(backbone).__module__.partition(".")[0] in OUR_PACKAGES:
         return []
-    torchs_own = vars(torch.nn.Module())
     return [
         (name, value)
         for module in backbone.modules()
         for name, value in vars(module).items()
-        if name not in torchs_own and _is_plain(value)
+        if name not in TORCHS_OWN and _is_plain(value)
     ]
 
 
@@ -187,7 +188,3 @@ def _is_plain(value: object) -> bool:
 
 def key_of(*values: object) -> str:
     return digest(repr(values), 32)
-
-
-def _chunks(paths: list[AudioPath]) -> list[list[AudioPath]]:
-    return [paths[start : start + CLIPS_AT_ONCE] for start in range(0, len(paths), CLIPS_AT_ONCE)]

@@ -12,7 +12,7 @@ from slurpfood.audio.augment import distant_copies
 from slurpfood.audio.speech import SpeechOnly
 from slurpfood.encoders.base import Backbone
 from slurpfood.features.cache import CachedFrontEnd
-from slurpfood_prep.manifest import SECOND
+from slurpfood_prep.manifest import SECOND, has_pairs
 from slurpfood_prep.splits import Split
 
 
@@ -51,7 +51,7 @@ class Source(NamedTuple):
     def keys(self, table: pd.DataFrame) -> np.ndarray:
         """`[rows, 1]`, or `[rows, 2]` for pairs."""
         column = "transcript" if self.is_written else "wav"
-        return table[[column, column + SECOND] if "wav" + SECOND in table else [column]].to_numpy()
+        return table[[column, column + SECOND] if has_pairs(table) else [column]].to_numpy()
 
 
 def audio_sources(

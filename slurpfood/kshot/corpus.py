@@ -9,7 +9,7 @@ from slurpfood_prep.errors import InputError, refuse
 from slurpfood_prep.fsc import read_fsc
 from slurpfood_prep.grabo import read_grabo
 from slurpfood_prep.leaks import find_leaks
-from slurpfood_prep.manifest import read_manifest
+from slurpfood_prep.manifest import has_pairs, read_manifest
 from slurpfood_prep.recordings import SWAPPED_ADVICE, read_folder
 
 PAPER_CORPORA = {"fsc": read_fsc, "grabo": read_grabo}
@@ -57,6 +57,6 @@ def _labelled_manifest(path: Path) -> pd.DataFrame:
     rows = read_manifest(path)
     refuse(f"{path} needs these columns", [c for c in ("speaker", "intent") if c not in rows])
     refuse(f"{path}: these rows have no speaker", rows["ID"][rows["speaker"] == ""].tolist())
-    if "wav_2" in rows:
+    if has_pairs(rows):
         raise InputError(f"{path}: holds pairs of recordings, but k-shot intents need single ones")
     return rows

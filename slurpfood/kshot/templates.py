@@ -67,7 +67,6 @@ class TemplateClassifier(Classifier):
         self.backbone, self.cache_folder = backbone.to(run_options["device"]), cache_folder
         self._front_end = CachedFrontEnd(backbone, cache_folder, transform=padded_speech())
         self._backgrounds = backgrounds
-        self._conditions: list[Transform] = [*map(padded_speech, DEGRADATIONS), *backgrounds]
         self._copiers: dict[Transform, CachedFrontEnd] = {}
         self._steps: dict[str, np.ndarray] = {}
         self._blends: dict[str, np.ndarray] = {}
@@ -115,7 +114,8 @@ class TemplateClassifier(Classifier):
         """A few clips beside their degraded copies, and beside their copies in other voices."""
         # One speaker shows nothing of how voices differ, so she is given two more.
         voices = map(padded_speech, VOICES if recordings["speaker"].nunique() == 1 else ())
-        return self._copies(recordings, self._conditions), self._copies(recordings, voices)
+        conditions: list[Transform] = [*map(padded_speech, DEGRADATIONS), *self._backgrounds]
+        return self._copies(recordings, conditions), self._copies(recordings, voices)
 
     def _compared(self, recordings: pd.DataFrame) -> Iterable[Comparison]:
         return map(self.matcher.compare, batched(self.steps_of(recordings), CLIPS_COMPARED_AT_ONCE))
